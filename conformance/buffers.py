@@ -1,6 +1,6 @@
 """Device memory as the harness describes it: a payload, surrounded by poison that must stay untouched."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -32,10 +32,12 @@ class Buffer:
     window_stride: int = 0
     rear_guard: int = 0
     """Bytes of poison after each window's last line. With none, the buffer ends where mapped memory ends."""
+    is_workspace: bool = False
 
     @classmethod
     def workspace(cls, name: str, size: int) -> "Buffer":
-        return cls.whole(name, np.full(size, POISON, np.uint8), GUARD_BYTES, writable=True)
+        poisoned = cls.whole(name, np.full(size, POISON, np.uint8), GUARD_BYTES, writable=True)
+        return replace(poisoned, is_workspace=True)
 
     @classmethod
     def whole(cls, name: str, content: Bytes, alignment: int, writable: bool = False) -> "Buffer":

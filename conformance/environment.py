@@ -10,6 +10,7 @@ from conformance.arch import Target
 from conformance.errors import UsageError
 from conformance.execution.plan import CPU, HOST, Device
 from conformance.execution.sandbox import Sandbox
+from conformance.execution.sanitizer import SanitizedSandbox
 from conformance.kernels.kernel import COMPILERS, Kernel
 from conformance.testgen.cases import Case
 from conformance.testgen.issue_files import known_issues
@@ -41,6 +42,7 @@ class Settings:
     reports: Path = Path("reports")
     worker: int = 0
     """Workers take the visible GPUs in turn."""
+    sanitize: str | None = None
 
 
 def find_gpu(turn: int = 0) -> Device:
@@ -98,7 +100,15 @@ class Environment:
         return HOST if self.device and not binary.target else self.device
 
     def sandbox(self, device: Device) -> Sandbox:
-        return self._sandboxes.setdefault(device, Sandbox(device))
+        if device not in self._sandboxes:
+            tool = self.sanitizer_on(device)
+            self._sandboxes[device] = (
+                SanitizedSandbox(device, self.tools.toolkit.sanitizer, tool) if tool else Sandbox(device)
+            )
+        return self._sandboxes[device]
+
+    def sanitizer_on(self, device: Device | None) -> str | None:
+        return self.settings.sanitize if device and device.capability else None
 
     def close(self) -> None:
         for sandbox in self._sandboxes.values():
@@ -141,6 +151,12 @@ class Environment:
                 f"code for {target} cannot run on this {device.name}. "
                 "Leave out --target, or use --run-on cpu or none."
             )
+        if settings.sanitize and not self.sanitizer_on(device):
+            raise UsageError(
+                "--sanitize needs a GPU, and this run has none. "
+                "--run-on cpu checks bounds, races and barriers without it."
+            )
+        sanitizer = [f"under {settings.sanitize} of {tools.toolkit.sanitizer}"] if settings.sanitize else []
         # Both are needed for any build, and raise a usage error of their own.
         _ = self.builder, tools.toolkit.runtime_library
         place = device.name if device else "none"
@@ -148,6 +164,7 @@ class Environment:
             f"CUTLASS {tools.cutlass.version} in {tools.cutlass.include}",
             f"{', '.join(compilers)} in {tools.toolkit.home}",
             f"run on: {place}; level: {settings.level}; data seed: {settings.data_seed}",
+            *sanitizer,
         ]
 
     @property

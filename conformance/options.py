@@ -4,13 +4,15 @@ import argparse
 import math
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from conformance.arch import Target
 from conformance.environment import RUN_ON, Settings
 from conformance.errors import UsageError, unknown
+from conformance.execution.sanitizer import TOOLS
 from conformance.kernels.kernel import COMPILERS
 from conformance.testgen.shards import Shard
 from conformance.testgen.suite import Level
@@ -18,9 +20,9 @@ from conformance.testgen.suite import Level
 _LONGEST_TIMEOUT = 24 * 3600
 
 
-def _run_on(text: str) -> str:
-    if text.lower() not in RUN_ON:
-        raise unknown("place to run", text, RUN_ON)
+def _one_of(what: str, choices: Collection[str], text: str) -> str:
+    if text.lower() not in choices:
+        raise unknown(what, text, choices)
     return text.lower()
 
 
@@ -56,7 +58,11 @@ def _seconds(text: str) -> float:
 
 # For each field of Settings: how to read it, its placeholder, and its help.
 _OPTIONS: dict[str, tuple[Callable[[str], object], str, str]] = {
-    "run_on": (_run_on, "|".join(RUN_ON), "where kernels run; auto is a GPU if there is one, else the CPU"),
+    "run_on": (
+        partial(_one_of, "place to run", RUN_ON),
+        "|".join(RUN_ON),
+        "where kernels run; auto is a GPU if there is one, else the CPU",
+    ),
     "level": (Level.parse, "|".join(Level), "each includes the one before (default: standard)"),
     "compilers": (
         _compilers,
@@ -75,6 +81,11 @@ _OPTIONS: dict[str, tuple[Callable[[str], object], str, str]] = {
     "kernel_timeout": (_seconds, "S", "seconds that one problem may take (default: 60)"),
     "known_issues": (_path, "FILE", "adds your known issues to the shipped ones; may be repeated"),
     "shard": (Shard.parse, "I/N", "runs one of N disjoint parts of the selection; I counts from 1"),
+    "sanitize": (
+        partial(_one_of, "sanitizer", TOOLS),
+        "|".join(TOOLS),
+        "runs kernels under compute-sanitizer",
+    ),
 }
 _REPEATABLE = {"known_issues"}
 _VARIABLES = {"cutlass": "CUTLASS_PATH", "cuda_home": "CUDA_HOME"}

@@ -77,7 +77,15 @@ class CaseRun:
         shim = self._environment.builder.get(self._shim)
         _check_layouts(shim.facts, binary.facts)
         self._files = binary.files | shim.files
-        return self._run_problems(self._problems(binary.facts))
+        problems = self._problems(binary.facts)
+        assert self._device
+        try:
+            failures = self._run_problems(problems)
+        finally:
+            findings = self._environment.sandbox(self._device).end_case()
+        if tool := self._environment.sanitizer_on(self._device):
+            self.properties["sanitizer"] = tool
+        return _with_findings(failures, findings)
 
     @staticmethod
     def _fail_if_any(unseen: Sequence[KnownIssue]) -> None:
@@ -179,6 +187,17 @@ class CaseRun:
         assert self._device
         self._problems_run += 1
         self.properties |= {"ran_on": self._device.name, "problems": self._problems_run}
+
+
+def _with_findings(failures: list[Failure], findings: list[Failure]) -> list[Failure]:
+    """A sanitizer that stops a kernel knows why. One that was stopped with the kernel adds nothing."""
+    if not (findings and failures) or failures[-1].kind is FailureKind.MISMATCH:
+        return findings + failures
+    if findings[0].kind is FailureKind.VACUOUS:
+        failures[-1].details |= findings[0].details
+        return failures
+    findings[0].details = failures[-1].details | findings[0].details
+    return findings + failures[:-1]
 
 
 def _check_layouts(shim: dict[str, int], binary: dict[str, int]) -> None:

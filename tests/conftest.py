@@ -3,8 +3,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-from conformance.environment import find_gpu
-from conformance.errors import UsageError
+from tests.support import HAS_GPU
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -12,15 +11,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-def _places_to_run():
-    try:
-        find_gpu()
-    except UsageError:
-        return ["cpu"]
-    return ["cpu", "gpu"]
-
-
-@pytest.fixture(scope="session", params=_places_to_run())
+@pytest.fixture(scope="session", params=["cpu", "gpu"] if HAS_GPU else ["cpu"])
 def run_on(request):
     """Tests that take this run on the CPU, and again on a GPU where there is one."""
     return request.param

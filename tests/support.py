@@ -9,11 +9,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import psutil
+import pytest
 from junitparser import JUnitXml, Properties
 
 from conformance import Gemm
+from conformance.environment import Environment, Settings
+from conformance.execution.plan import CPU
 
 CHECKOUT = Path(__file__).parents[1]
+HAS_GPU = Environment(Settings(), "probe").device != CPU
+needs_gpu = pytest.mark.skipif(not HAS_GPU, reason="needs a GPU")
 
 # Quick to compile and to run, with four warps.
 SMALL = Gemm(

@@ -33,6 +33,8 @@ from tests.support import CHECKOUT, conformance, finish, start
         (["select", "f16", "8x8", "--gpu=80"], {}, "sizes takes 3 values"),
         (["select", "f16", "8x8x8"], {"CUDA_VISIBLE_DEVICES": ""}, "Name one by its compute capability"),
         (["run", f"{EXAMPLE}_host"], {}, "a Gemm is built by nvcc or nvrtc, not by host"),
+        (["run", "--sanitize=memcheck", "--run-on=cpu"], {}, "--sanitize needs a GPU"),
+        (["run", "--sanitize=leakcheck"], {}, "unknown sanitizer 'leakcheck'"),
         (["run", "--shard=0/4"], {}, "--shard: '0/4' is no shard"),
         (["run", "--known-issues=mine.toml", "-n2"], {}, "cannot read the known issues in"),
         (["report", "."], {}, "there is no .xml file under"),

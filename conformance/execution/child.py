@@ -1,9 +1,9 @@
-"""The sandbox's child process: `python -m conformance.execution.child cpu|host|GPU_ORDINAL SOCKET PARENT`."""
+"""The sandbox's child: `python -m conformance.execution.child cpu|host|GPU_ORDINAL [unguarded] <SOCKET`."""
 
-import ctypes
 import os
-import signal
+import select
 import sys
+import threading
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -12,15 +12,13 @@ from multiprocessing.connection import Connection
 from conformance.execution.executor import Executor
 from conformance.verdict import CannotRun, Failure
 
-_PR_SET_PDEATHSIG = 1
 
-
-def _create(kind: str) -> Executor:
+def _create(kind: str, guarded: bool) -> Executor:
     # Imported here, because CuPy is slow to import and the CPU has no use for it.
     if kind.isdigit():
         from conformance.execution.gpu import GpuExecutor
 
-        return GpuExecutor(int(kind))
+        return GpuExecutor(int(kind), guarded)
     if kind == "host":
         from conformance.execution.host import HostExecutor
 
@@ -40,14 +38,19 @@ def _sending_errors(connection: Connection) -> Iterator[None]:
         connection.send(RuntimeError(f"the executor broke:\n{traceback.format_exc()}"))
 
 
-def main(kind: str, descriptor: str, parent: str) -> None:
-    # A hung kernel must not outlive a parent that was killed.
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    if os.getppid() != int(parent):
-        return
-    connection = Connection(int(descriptor))
+def _exit_on_hang_up(connection: Connection) -> None:
+    """A hung kernel must not outlive a parent that was killed."""
+    watch = select.poll()
+    watch.register(connection, select.POLLRDHUP)
+    watch.poll()
+    os._exit(1)
+
+
+def main(kind: str, *flags: str) -> None:
+    connection = Connection(os.dup(sys.stdin.fileno()))
+    threading.Thread(target=_exit_on_hang_up, args=[connection], daemon=True).start()
     with suppress(EOFError, ConnectionError), _sending_errors(connection):
-        executor = _create(kind)
+        executor = _create(kind, guarded="unguarded" not in flags)
         connection.send("ready")
         while job := connection.recv():
             with _sending_errors(connection):

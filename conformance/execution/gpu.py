@@ -11,13 +11,14 @@ from cuda.bindings import driver
 from conformance.buffers import Buffer, Bytes
 from conformance.execution.driver import DriverError, call, encode_tensor_map, find_gpu
 from conformance.execution.executor import Executor
-from conformance.execution.gpu_memory import Arena, pointer
+from conformance.execution.gpu_memory import Arena, UnguardedArena, pointer
 from conformance.execution.plan import Fill, Job, Launch, TensorMap
 from conformance.verdict import Failure, FailureKind
 
 
 class GpuExecutor(Executor):
-    def __init__(self, ordinal: int = 0) -> None:
+    def __init__(self, ordinal: int = 0, guarded: bool = True) -> None:
+        self._new_arena = Arena if guarded else UnguardedArena
         self.device = find_gpu(ordinal)
         self._cuda = cupy.cuda.Device(ordinal)
         self._cuda.use()
@@ -31,7 +32,7 @@ class GpuExecutor(Executor):
 
     def place(self, buffer: Buffer) -> int:
         if buffer.name not in self._arenas:
-            self._arenas[buffer.name] = Arena(self._cuda.id)
+            self._arenas[buffer.name] = self._new_arena(self._cuda.id)
         return self._arenas[buffer.name].write(buffer)
 
     def read(self, buffer: Buffer) -> Bytes:

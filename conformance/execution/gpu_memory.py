@@ -34,13 +34,12 @@ class Arena:
         starts = self._window_addresses(buffer)
         needed = {address for start in starts for address in range(start // page * page, start + size, page)}
         if len(self._mapped | needed) > _PAGES_TO_KEEP:
-            for address in self._mapped - needed:
-                call(driver.cuMemUnmap, address, page)
-                self._mapped.remove(address)
+            self._unmap(self._mapped - needed)
         for address in needed - self._mapped:
             self._map(address)
-        for start, content in zip(starts, buffer.content, strict=True):
-            pointer(start).copy_from_host(content.ctypes.data, size)
+        for window, start in enumerate(starts):
+            for first, end in self._spans_to_write(buffer, window):
+                pointer(start + first).copy_from_host(buffer.content[window, first:].ctypes.data, end - first)
         return buffer.pointer_below(self._limit)
 
     def read(self, buffer: Buffer) -> Bytes:
@@ -48,6 +47,9 @@ class Arena:
         for start, window in zip(self._window_addresses(buffer), windows, strict=True):
             pointer(start).copy_to_host(window.ctypes.data, window.size)
         return windows
+
+    def _spans_to_write(self, buffer: Buffer, window: int) -> list[list[int]]:
+        return [[0, buffer.window_bytes]]
 
     def _window_addresses(self, buffer: Buffer) -> list[int]:
         return [buffer.pointer_below(self._limit) + int(start) for start in buffer.window_starts]
@@ -59,6 +61,26 @@ class Arena:
         call(driver.cuMemRelease, handle)
         call(driver.cuMemSetAccess, address, self._page_bytes, [self._access], 1)
         self._mapped.add(address)
+
+    def _unmap(self, addresses: set[int]) -> None:
+        for address in addresses:
+            call(driver.cuMemUnmap, address, self._page_bytes)
+        self._mapped = self._mapped - addresses
+
+
+class UnguardedArena(Arena):
+    """For initcheck, which sees a read of padding, a guard or a workspace only if nothing wrote there."""
+
+    def write(self, buffer: Buffer) -> int:
+        self._unmap(self._mapped)
+        return super().write(buffer)
+
+    def read(self, buffer: Buffer) -> Bytes:
+        return np.where(buffer.is_payload, super().read(buffer), buffer.content)
+
+    def _spans_to_write(self, buffer: Buffer, window: int) -> list[list[int]]:
+        edges = np.flatnonzero(np.diff(buffer.is_payload[window], prepend=False, append=False))
+        return [] if buffer.is_workspace else edges.reshape(-1, 2).tolist()
 
 
 def pointer(address: int) -> cupy.cuda.MemoryPointer:

@@ -31,30 +31,39 @@ class Sandbox:
             outputs: list[Outputs] = self._receive(job.timeout + _GRACE_SECONDS, job.timeout)
         except CannotRun:
             raise
-        except BaseException:
-            # Any error may have spoiled the device's context.
-            self.close()
+        except BaseException as cause:
+            self._discard(cause)
             raise
         return outputs
+
+    def end_case(self) -> list[Failure]:
+        """What is known only after a case's last job."""
+        return []
 
     def close(self) -> None:
         if self._child:
             (process, connection), self._child = self._child, None
-            process.kill()
+            if process.returncode is None:
+                os.killpg(process.pid, signal.SIGKILL)
             process.wait()
             connection.close()
+
+    def _discard(self, cause: BaseException) -> None:
+        """Any error may have spoiled the device's context."""
+        self.close()
+
+    def _command(self) -> list[str]:
+        return [sys.executable, "-P", "-m", "conformance.execution.child", self._executor]
 
     def _start(self) -> tuple[subprocess.Popen[bytes], Connection]:
         ours, theirs = socket.socketpair()
         # The package may be on the path only because pytest put the checkout there.
         paths = [str(Path(__file__).parents[2]), *sys.path]
-        arguments = [self._executor, str(theirs.fileno()), str(os.getpid())]
         with theirs:
             process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "conformance.execution.child", *arguments],
+                self._command(),
                 env=os.environ | {"PYTHONPATH": os.pathsep.join(paths), "OPENBLAS_NUM_THREADS": "1"},
-                stdin=subprocess.DEVNULL,
-                pass_fds=[theirs.fileno()],
+                stdin=theirs.fileno(),
                 process_group=0,  # Ctrl-C is the parent's to handle.
             )
         self._child = process, Connection(ours.detach())

@@ -30,7 +30,7 @@ def format_failure(failure: Failure, case: Case, settings: Settings) -> str:
 def describe_other_failures(others: Sequence[Failure], problems_run: int) -> str:
     """A mismatch gets only its purpose. Any other failure ended the case, and gets its cause too."""
     purposes = [
-        other.details["purpose"] + ("" if other.kind is FailureKind.MISMATCH else f" ({other})")
+        other.details.get("purpose", "any") + ("" if other.kind is FailureKind.MISMATCH else f" ({other})")
         for other in others
     ]
     return textwrap.fill(f"{len(others)} more of {problems_run} problems: {'; '.join(purposes)}", _TEXT_WIDTH)
@@ -50,7 +50,7 @@ def _write_source(case: Case, reports: Path) -> str:
 
 def _rerun(case: Case, settings: Settings) -> str:
     words = ["conformance", "run", case.name, "--data-seed", str(settings.data_seed)]
-    for name in ("run_on", "target", "cutlass", "cuda_home", "kernel_timeout"):
+    for name in ("run_on", "target", "cutlass", "cuda_home", "kernel_timeout", "sanitize"):
         if (value := getattr(settings, name)) != getattr(Settings, name):
             words.append(f"--{name.replace('_', '-')}={value}")
     return shlex.join([*words, *(f"--known-issues={file}" for file in settings.known_issues)])

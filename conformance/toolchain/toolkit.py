@@ -37,6 +37,16 @@ class Toolkit:
         return self.home / "bin" / "nvcc"
 
     @cached_property
+    def sanitizer(self) -> Path:
+        found = shutil.which("compute-sanitizer", path=f"{self.home / 'bin'}{os.pathsep}{os.environ['PATH']}")
+        if not found:
+            raise UsageError(
+                f"compute-sanitizer is neither in {self.home / 'bin'} nor on PATH. "
+                "It is part of NVIDIA's full CUDA toolkit."
+            )
+        return Path(found)
+
+    @cached_property
     def include_folders(self) -> list[Path]:
         include = self._find("cuda_runtime.h", "targets/*/include", "include").parent
         return [include, *include.glob("cccl")]
