@@ -38,8 +38,7 @@ class Arena:
         for address in needed - self._mapped:
             self._map(address)
         for window, start in enumerate(starts):
-            for first, end in self._spans_to_write(buffer, window):
-                pointer(start + first).copy_from_host(buffer.content[window, first:].ctypes.data, end - first)
+            self._write_window(buffer, window, start)
         return buffer.pointer_below(self._limit)
 
     def read(self, buffer: Buffer) -> Bytes:
@@ -48,8 +47,8 @@ class Arena:
             pointer(start).copy_to_host(window.ctypes.data, window.size)
         return windows
 
-    def _spans_to_write(self, buffer: Buffer, window: int) -> list[list[int]]:
-        return [[0, buffer.window_bytes]]
+    def _write_window(self, buffer: Buffer, window: int, address: int) -> None:
+        pointer(address).copy_from_host(buffer.content[window].ctypes.data, buffer.window_bytes)
 
     def _window_addresses(self, buffer: Buffer) -> list[int]:
         return [buffer.pointer_below(self._limit) + int(start) for start in buffer.window_starts]
@@ -78,9 +77,11 @@ class UnguardedArena(Arena):
     def read(self, buffer: Buffer) -> Bytes:
         return np.where(buffer.is_payload, super().read(buffer), buffer.content)
 
-    def _spans_to_write(self, buffer: Buffer, window: int) -> list[list[int]]:
-        edges = np.flatnonzero(np.diff(buffer.is_payload[window], prepend=False, append=False))
-        return [] if buffer.is_workspace else edges.reshape(-1, 2).tolist()
+    def _write_window(self, buffer: Buffer, window: int, address: int) -> None:
+        if not buffer.is_workspace:
+            memory = cupy.ndarray(buffer.window_bytes, np.uint8, pointer(address))
+            content, is_payload = (cupy.asarray(each[window]) for each in (buffer.content, buffer.is_payload))
+            cupy.copyto(memory, content, where=is_payload)
 
 
 def pointer(address: int) -> cupy.cuda.MemoryPointer:
