@@ -24,7 +24,8 @@ to_single = replace(per_row, output=f32, alignment=(16, 16, 4))
 smoke = Suite(per_row, level="smoke")
 
 granularities = Suite(
-    sweep(to_single, granularity=[(1, 128, 128), (128, 128, 128), (128, 1, 128), (1, 1, 128), (64, 8, 128)]),
+    sweep(to_single, granularity=[(1, 128, 128), (128, 128, 128), (128, 1, 128), (1, 1, 128)]),
+    sweep(to_single, granularity=[(64, 128, 128), (64, 8, 128)]),
     replace(to_single, scales_along_k=True),
     replace(to_single, tile=(128, 64, 256), granularity=(1, 64, 256)),
 )

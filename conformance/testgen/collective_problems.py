@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from math import prod
+from math import ceil, prod
 
 from conformance.kernels.collective import CollectiveGemm
 from conformance.testgen.gemm_problems import axes, base_problem, with_common_problems
@@ -10,12 +10,20 @@ from conformance.testgen.problem import GemmProblem, Scheduling
 
 _ALONG_M, _ALONG_N = 1, 2
 _DATA_PARALLEL, _SPLIT_K, _STREAM_K = 1, 2, 3
+# Of K, in tiles, for one block in stream-K.
+_SMALLEST_SHARE = 8
 
 
 def problems(kernel: CollectiveGemm, multiprocessors: int, facts: Mapping[str, int]) -> list[GemmProblem]:
     own = [*_scheduling(kernel, multiprocessors), *(_stream_k(kernel) if kernel.stream_k else ())]
     every = with_common_problems(kernel, facts["stages"], own)
-    return [replace(problem, scheduling=problem.scheduling or Scheduling()) for problem in every]
+    return [scheduled(kernel, problem) for problem in every]
+
+
+def scheduled(kernel: CollectiveGemm, problem: GemmProblem) -> GemmProblem:
+    scheduling, tile = problem.scheduling or Scheduling(), kernel.tile[2]
+    divides = kernel.stream_k and (scheduling.splits > 1 or ceil(problem.k / tile) >= 2 * _SMALLEST_SHARE)
+    return replace(problem, scheduling=scheduling, divides_ragged_k=divides and problem.k % tile > 0)
 
 
 def _scheduling(kernel: CollectiveGemm, multiprocessors: int) -> Iterator[GemmProblem]:
@@ -51,12 +59,13 @@ def _stream_k(kernel: CollectiveGemm) -> Iterator[GemmProblem]:
     def streamed(clusters: int) -> Scheduling:
         return Scheduling(clusters * prod(kernel.cluster), decomposition=_STREAM_K)
 
-    # A block's share of K is at least 8 tiles.
     along_m, along_n, _ = kernel.cluster
     yield replace(base, purpose="few tiles and a long K", k=k.extent(24, 1))
     yield replace(base, purpose="one tile over 4 blocks", m=m.tile, k=k.extent(32), scheduling=streamed(4))
     five = replace(base, m=m.extent(5 * along_m, -1), n=n.extent(along_n, -1), k=k.extent(18, 1))
     yield replace(five, purpose="blocks that span tiles", scheduling=streamed(3))
     yield replace(five, purpose="stream-K beside whole waves", scheduling=streamed(2))
+    whole = replace(five, k=k.extent(18))
+    yield replace(whole, purpose="blocks that span tiles of a whole K", scheduling=streamed(3))
     yield replace(base, purpose="stream-K in batches", batch=3, k=k.extent(18, 1), scheduling=streamed(4))
     yield replace(base, purpose="stream-K turned off", scheduling=Scheduling(decomposition=_DATA_PARALLEL))

@@ -24,7 +24,7 @@ from conformance.testgen.value_problems import (
 _MOST_TAPS = 32
 _ONES, _ZEROS = (1, 1, 1), (0, 0, 0)
 
-CLASSES = GEMM_CLASSES | {"uneven_a", "uneven_b"}
+CLASSES = GEMM_CLASSES | {"uneven_a", "uneven_b", "derived_dilated"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +34,8 @@ class ConvProblem(GemmProblem):
     geometry: Geometry
     uneven: str = ""
     """The operands whose every stride is padded. The others' pixels, or taps, are equally far apart."""
+    derives_output: bool = False
+    """Whether CUTLASS computes the output's extents. Otherwise the harness tells it."""
     m: int = field(init=False)
     n: int = field(init=False)
     k: int = field(init=False)
@@ -44,7 +46,8 @@ class ConvProblem(GemmProblem):
 
     @property
     def classes(self) -> frozenset[str]:
-        return super().classes | {f"uneven_{operand.lower()}" for operand in self.uneven}
+        derived = {"derived_dilated"} if self.derives_output and max(self.geometry.dilation) > 1 else set()
+        return super().classes | derived | {f"uneven_{operand.lower()}" for operand in self.uneven}
 
     @property
     def slices_through_d(self) -> int:
@@ -179,6 +182,14 @@ def _windows(sizes: _Sizes) -> Iterator[ConvProblem]:
     for purpose, shape in shapes.items():
         yield sizes.problem(purpose, **few | shape)
         yield sizes.problem(f"{purpose}, in true convolution", flipped=True, **few | shape)
+    derived: dict[str, dict[str, Any]] = {
+        "padding": {"padding": (0, 2, 1)},
+        "strides": strided,
+        "dilation": {"image": (8, 8, 9), "window": (1, 3, 3), "dilation": (1, 2, 3), "padding": _ZEROS},
+    }
+    for purpose, shape in derived.items():
+        problem = sizes.problem(f"{purpose}, with the output's extents left to CUTLASS", **few | shape)
+        yield replace(problem, derives_output=True)
     edges: dict[str, dict[str, Any]] = {
         "a window as large as the image": {"image": (2, 3, 4), "window": (2, 3, 4), "padding": _ZEROS},
         "a window larger than the image": {"image": (1, 2, 3), "window": (2, 3, 4), "padding": (1, 2, 1)},

@@ -57,6 +57,7 @@ def prepare(
         "B": _tensor("B", gemm.b, gemm.alignment[1], reference.b, strides["B"]),
     }
     counts = {name: getattr(geometry, name) for name in ("images", "channels", "filters", "flipped")}
+    counts["derives_output"] = problem.derives_output
     arguments = counts | {"ldc": c.leading_dimension, "ldd": d.leading_dimension}
     for name in _SPATIAL:
         arguments |= labelled(name, getattr(geometry, name), "dhw"[-kernel.rank :])

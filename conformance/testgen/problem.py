@@ -61,6 +61,8 @@ class GemmProblem:
     """How many multiprocessors stream-K is told to fill; -1 is all."""
     scheduling: Scheduling | None = None
     fits_the_device: bool = False
+    divides_ragged_k: bool = False
+    """Whether a 3.x tile scheduler may share out a K that is no multiple of the tile's."""
 
     @property
     def multiply_adds(self) -> int:
@@ -87,6 +89,7 @@ _CLASSES: dict[str, Callable[[GemmProblem], bool]] = {
     "batched": lambda p: p.batch > 1,
     "serial_split_k": lambda p: p.slices > 1 and not p.parallel,
     "parallel_split_k": lambda p: p.parallel,
+    "divided_ragged_k": lambda p: p.divides_ragged_k,
     "far": lambda p: p.strides in (Strides.FAR_LINES, Strides.FAR_BATCHES),
     "saturating": lambda p: p.data is Data.SATURATING,
     "rounding": lambda p: p.data is Data.ROUNDING,

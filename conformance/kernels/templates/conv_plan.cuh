@@ -6,7 +6,6 @@ namespace conformance {
 
 inline int integer(std::string const& name) { return harness->integer(name.c_str()); }
 
-// The output's extents are the harness's, and not those that CUTLASS would compute.
 template <typename Size>
 Size requested_size(int slices) {
   auto const mode = integer("flipped") ? cutlass::conv::Mode::kConvolution : cutlass::conv::Mode::kCrossCorrelation;
@@ -15,9 +14,20 @@ Size requested_size(int slices) {
   auto h = [](std::string name) { return integer(name + "_h"); };
   auto w = [](std::string name) { return integer(name + "_w"); };
   if constexpr (std::is_same_v<Size, cutlass::conv::Conv2dProblemSize>) {
+    if (integer("derives_output")) {
+      return Size({images, h("image"), w("image"), channels}, {filters, h("window"), w("window"), channels},
+                  {h("padding"), h("padding"), w("padding"), w("padding")}, {h("stride"), w("stride")},
+                  {h("dilation"), w("dilation")}, mode, slices);
+    }
     return Size(images, h("image"), w("image"), channels, filters, h("window"), w("window"), h("output"), w("output"),
                 h("padding"), w("padding"), h("stride"), w("stride"), h("dilation"), w("dilation"), mode, slices);
   } else {
+    if (integer("derives_output")) {
+      auto all = [&](char const* name) { return cutlass::make_Coord(d(name), h(name), w(name)); };
+      return Size({images, d("image"), h("image"), w("image"), channels},
+                  {filters, d("window"), h("window"), w("window"), channels},
+                  all("padding"), all("stride"), all("dilation"), mode, slices);
+    }
     return Size(images, d("image"), h("image"), w("image"), channels, filters, d("window"), h("window"), w("window"),
                 d("output"), h("output"), w("output"), d("padding"), h("padding"), w("padding"),
                 d("stride"), h("stride"), w("stride"), d("dilation"), h("dilation"), w("dilation"), mode, slices);
