@@ -65,6 +65,16 @@ def _parser() -> _Parser:
         "new", type=Path, nargs="?", metavar="NEW", help="left out, nvcc is compared with NVRTC"
     )
 
+    faults = add_command("faults", help="plant faults in a copy of the headers, and say which are caught")
+    faults.add_argument(
+        "words", nargs="*", metavar="WORD", help="only the faults whose id or group contains one of these"
+    )
+    options.add_options(
+        faults.add_argument,
+        *("run_on", "compilers", "cutlass", "cuda_home", "target", "kernel_cache"),
+        *("data_seed", "kernel_timeout", "sanitize"),
+    )
+
     cache = add_command("cache", help="show the kernel cache, and with a limit prune it")
     cache.add_argument("--keep-days", type=float, metavar="N", help="remove what was not used for this long")
     cache.add_argument(
@@ -102,6 +112,8 @@ def _dispatch(arguments: list[str]) -> int:
             return commands.diff(given.old, given.new)
         case "cache":
             return commands.cache(options.read_settings(given), given.keep_days, given.keep_gb)
+        case "faults":
+            return commands.faults(options.read_settings(given), given.words)
         case "digests":
             return commands.digests(*given.files)
         case _:

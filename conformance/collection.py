@@ -33,7 +33,9 @@ class CaseItem(pytest.Item):
         except Failure as failure:
             run.properties["failure"] = failure.kind.value
             run.properties |= {"mismatch_map": failure.picture} if failure.picture else {}
-            text = format_failure(failure, self.case, self.config.stash[ENVIRONMENT].settings)
+            text = format_failure(
+                failure, self.case, self.config.stash[ENVIRONMENT], run.smallest_evidence(failure)
+            )
             raise pytest.fail.Exception(text, pytrace=False) from None
         except KnownFailure as known:
             raise pytest.xfail.Exception(str(known)) from None

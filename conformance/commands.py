@@ -5,6 +5,7 @@ import math
 import os
 import re
 import runpy
+import uuid
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -12,8 +13,10 @@ from typing import Any
 import pytest
 
 from conformance.dispatch import selection
-from conformance.environment import Settings, find_gpu
-from conformance.errors import UsageError
+from conformance.environment import Environment, Settings, find_gpu
+from conformance.errors import UsageError, unknown
+from conformance.faults.campaign import Outcome, run_campaign, score
+from conformance.faults.catalogue import Fault, catalogue
 from conformance.kernels.source import Side, render
 from conformance.reporting.diff import compare_compilers, compare_runs
 from conformance.reporting.digests import compare_digests
@@ -131,6 +134,27 @@ def cache(settings: Settings, days: float | None, gigabytes: float | None) -> in
         prune(kernels, math.inf if days is None else days, math.inf if gigabytes is None else gigabytes * 1e9)
         print(f"pruned to {usage(kernels)}")
     return pytest.ExitCode.OK
+
+
+def faults(settings: Settings, words: list[str]) -> int:
+    def names(word: str, fault: Fault) -> bool:
+        return any(word.lower() in label.lower() for label in (fault.id, fault.group))
+
+    for word in words:
+        if not any(names(word, fault) for fault in catalogue()):
+            raise unknown("group of faults", word, dict.fromkeys(fault.group for fault in catalogue()))
+    chosen = [fault for fault in catalogue() if not words or any(names(word, fault) for word in words)]
+    environment, results = Environment(settings, uuid.uuid4().hex), []
+    print(*environment.check()[:2], sep="\n", flush=True)
+    for result in run_campaign(chosen, environment):
+        print(result, flush=True)
+        results.append(result)
+    assert environment.device
+    print(score(results, environment.device.name))
+    if all(result.outcome is Outcome.NOT_RUN for result in results):
+        return pytest.ExitCode.NO_TESTS_COLLECTED
+    is_green = all(result.is_as_expected for result in results)
+    return pytest.ExitCode.OK if is_green else pytest.ExitCode.TESTS_FAILED
 
 
 def doctor(settings: Settings) -> int:

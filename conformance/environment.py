@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -43,6 +44,7 @@ class Settings:
     worker: int = 0
     """Workers take the visible GPUs in turn."""
     sanitize: str | None = None
+    shrink_time: float = 10
 
 
 def find_gpu(turn: int = 0) -> Device:
@@ -58,8 +60,9 @@ def find_gpu(turn: int = 0) -> Device:
 class Environment:
     """Finds each thing when it is first needed."""
 
-    def __init__(self, settings: Settings, run: str) -> None:
-        """`run` is the same in all workers of one run."""
+    def __init__(self, settings: Settings, run: str, report: Callable[[str], None] | None = None) -> None:
+        """`run` is the same in all workers of one run. `report` takes the builds' progress."""
+        self._report = report or _report_progress
         self.settings = settings
         self._run = run
         self._sandboxes = dict[Device, Sandbox]()
@@ -83,7 +86,7 @@ class Environment:
 
     @cached_property
     def builder(self) -> Builder:
-        return Builder(Cache(self.settings.kernel_cache), self._run, _report_progress)
+        return Builder(Cache(self.settings.kernel_cache), self._run, self._report)
 
     @cached_property
     def issues(self) -> tuple[KnownIssue, ...]:

@@ -79,6 +79,11 @@ _OPTIONS: dict[str, tuple[Callable[[str], object], str, str]] = {
     "kernel_cache": (_path, "DIR", "where built kernels are kept (default: ~/.cache/conformance)"),
     "data_seed": (_seed, "N", "varies the operands (default: 0)"),
     "kernel_timeout": (_seconds, "S", "seconds that one problem may take (default: 60)"),
+    "shrink_time": (
+        lambda text: 0 if text in ("0", "0s") else _seconds(text),
+        "S",
+        "seconds to spend on making a failing problem small; 0 for none (default: 10)",
+    ),
     "known_issues": (_path, "FILE", "adds your known issues to the shipped ones; may be repeated"),
     "shard": (Shard.parse, "I/N", "runs one of N disjoint parts of the selection; I counts from 1"),
     "sanitize": (

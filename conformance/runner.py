@@ -1,20 +1,17 @@
 """One case, from its build to its verdict."""
 
 import hashlib
-import zlib
 from collections.abc import Sequence
 
-import numpy as np
-
 from conformance.arch import REGISTERS_PER_BLOCK, Target
+from conformance.attempts import BuiltKernel
 from conformance.environment import Environment
-from conformance.execution.plan import Job, Outputs
 from conformance.reporting.failure_text import describe_other_failures
-from conformance.reporting.mismatch import judge
+from conformance.reporting.reproducer import Evidence
 from conformance.testgen.cases import Case
-from conformance.testgen.families import family_of, prepare
+from conformance.testgen.families import family_of
 from conformance.testgen.known_issues import KnownIssue
-from conformance.testgen.trial import Problem, Trial
+from conformance.testgen.trial import Problem
 from conformance.verdict import CannotRun, Failure, FailureKind, KnownFailure, NotOffered
 
 NOT_KNOWN = "none"
@@ -31,6 +28,7 @@ class CaseRun:
         self._digest = hashlib.sha256()
         self._digested = False
         self._problems_run = 0
+        self._evidence = dict[FailureKind, Evidence]()
         self.properties: dict[str, object] = {
             "compiler": case.compiler,
             "compiler_version": self._binary.compiler.version,
@@ -69,6 +67,17 @@ class CaseRun:
         if self._digested:
             self.properties["output_digest"] = self._digest.hexdigest()[:32]
 
+    def smallest_evidence(self, failure: Failure) -> Evidence | None:
+        """For a failure that `run` raised, if it belongs to one problem."""
+        evidence = self._evidence.get(failure.kind)
+        if not evidence or failure.kind is FailureKind.VACUOUS:
+            return None
+        if self._environment.sanitizer_on(self._device):
+            return evidence
+        return self._built.shrink(
+            evidence, lambda each: not any(issue.covers(each) for issue in self._issues)
+        )
+
     def _build_and_run(self) -> list[Failure]:
         binary = self._environment.builder.get(self._binary)
         self.properties |= {name: value for name, value in binary.facts.items() if name in self.properties}
@@ -76,9 +85,11 @@ class CaseRun:
         self.properties |= self._case.kernel.choices(binary.facts)
         shim = self._environment.builder.get(self._shim)
         _check_layouts(shim.facts, binary.facts)
-        self._files = binary.files | shim.files
         problems = self._problems(binary.facts)
         assert self._device
+        self._built = BuiltKernel(
+            self._case.kernel, binary.files | shim.files, self._device, self._environment
+        )
         try:
             failures = self._run_problems(problems)
         finally:
@@ -137,23 +148,11 @@ class CaseRun:
 
     def _run_problems(self, problems: Sequence[Problem]) -> list[Failure]:
         """Goes on after a mismatch, since which problems fail says much about the cause."""
-        kernel, failures = self._case.kernel, list[Failure]()
+        failures = list[Failure]()
         for problem in problems:
-            # Without the compiler, so that both see the same data.
-            labels = (zlib.crc32(text.encode()) for text in (kernel.name, problem.purpose))
-            random = np.random.default_rng([self._environment.settings.data_seed, *labels])
-            context = {"purpose": problem.purpose}
             try:
-                trial = prepare(
-                    kernel, problem, random, has_gpu=bool(self._device and self._device.capability)
-                )
-                context = {"problem": trial.description} | context
-                exact_outputs = judge(trial, self._launch(trial))
-                for values in () if problem.fits_the_device else exact_outputs:
-                    self._digest.update(values.tobytes())
-                    self._digested = True
+                self._run_problem(problem)
             except Failure as failure:
-                failure.details = context | failure.details
                 failures.append(failure)
                 if failure.kind is not FailureKind.MISMATCH:
                     break
@@ -162,31 +161,24 @@ class CaseRun:
                     raise
         return failures
 
-    def _launch(self, trial: Trial) -> list[Outputs]:
-        assert self._device
-        environment, symbol = self._environment, self._case.kernel.symbol
-        job = Job(
-            self._files,
-            symbol,
-            trial.arguments,
-            trial.buffers,
-            trial.launches,
-            trial.grid_depth,
-            environment.settings.kernel_timeout,
-            trial.refills,
-        )
+    def _run_problem(self, problem: Problem) -> None:
+        context = {"purpose": problem.purpose}
         try:
-            results = environment.sandbox(self._device).run(job)
-        except Failure:
-            self._count_run()
+            outcome = self._built.attempt(problem)
+        except Failure as failure:
+            failure.details = context | failure.details
             raise
-        self._count_run()
-        return results
-
-    def _count_run(self) -> None:
-        assert self._device
         self._problems_run += 1
-        self.properties |= {"ran_on": self._device.name, "problems": self._problems_run}
+        self.properties |= {"ran_on": self._built.device.name, "problems": self._problems_run}
+        if isinstance(outcome, Evidence):
+            failure_seen = outcome.failure
+            failure_seen.details = {"problem": outcome.trial.description} | context | failure_seen.details
+            # The first of each kind is enough for a report, and operands can be large.
+            self._evidence.setdefault(failure_seen.kind, outcome)
+            raise failure_seen
+        for values in () if problem.fits_the_device else outcome:
+            self._digest.update(values.tobytes())
+            self._digested = True
 
 
 def _with_findings(failures: list[Failure], findings: list[Failure]) -> list[Failure]:

@@ -43,7 +43,7 @@ class Kernel(ABC):
     family: ClassVar[str]
     """The word after `Device_` in a name."""
     template: ClassVar[str]
-    """A file in `templates/` that renders each `part`: device_prelude, device, host_prelude and host."""
+    """A file in `templates/` that renders each `part`: device and host, their preludes, and standalone."""
     api: ClassVar[int]
     """2 or 3, for CUTLASS's 2.x and 3.x APIs."""
     build_weight: ClassVar[int] = 1

@@ -33,6 +33,11 @@ def render(kernel: Kernel, side: Side) -> Source:
     return Source(prelude, body)
 
 
+def render_standalone(kernel: Kernel) -> str:
+    """Both sides as one translation unit for nvcc, in the namespace `under_test`."""
+    return _environment().get_template(kernel.template).render(kernel=kernel, part="standalone")
+
+
 def facts_tag(kernel: Kernel) -> str:
     """Marks the start of this kernel's facts in a binary that holds many kernels."""
     return "facts:" + hashlib.sha256(kernel.name.encode()).hexdigest()[:16]

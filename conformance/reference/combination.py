@@ -43,6 +43,11 @@ class Combination(ABC):
     def has_terms(self) -> bool:
         return True
 
+    @property
+    def operands(self) -> dict[str, Values]:
+        given = {name: getattr(self, name, None) for name in ("a", "b", "partitions", "c")}
+        return {name.upper(): values for name, values in given.items() if values is not None}
+
     @cached_property
     def product(self) -> Values:
         return np.broadcast_to(self._sum(np.asarray), self.c.shape)

@@ -34,24 +34,24 @@ class Expectation:
     def rejects(self, actual: Values) -> NDArray[np.bool_]:
         """Which elements are wrong. +0 equals -0, and any NaN equals any NaN."""
         got, expected = components(actual), components(self.rounded)
-        if self.bound is None:
-            matches = got == expected
-        else:
-            lowest, highest = self._interval
-            matches = (lowest <= got) & (got <= highest)
-        wrong: NDArray[np.bool_] = ~(matches | (np.isnan(got) & np.isnan(expected))).all(axis=-1)
-        return wrong
+        lowest, highest = self.interval
+        matches = (lowest <= got) & (got <= highest)
+        return np.asarray(~(matches | (np.isnan(got) & np.isnan(expected))).all(axis=-1))
 
     def overall_ratio(self, actual: Values) -> float:
         """The size of the whole error, where a correct kernel's is at most about 1."""
-        if self.noise is None:
-            return 0.0
-        expected = np.hypot(np.linalg.norm(self.rounded - self.ideal), np.linalg.norm(self.noise))
-        return float(np.linalg.norm(actual - self.ideal) / expected)
+        return 0.0 if self.noise is None else float(np.linalg.norm(actual - self.ideal) / self.usual_error)
+
+    @property
+    def usual_error(self) -> float:
+        assert self.noise is not None
+        return float(np.hypot(np.linalg.norm(self.rounded - self.ideal), np.linalg.norm(self.noise)))
 
     @cached_property
-    def _interval(self) -> tuple[Values, Values]:
+    def interval(self) -> tuple[Values, Values]:
+        """The lowest and the highest right value of each component."""
+        if self.bound is None:
+            return components(self.rounded), components(self.rounded)
         # Rounding keeps order, so rounding both ends adds no slack.
-        assert self.bound is not None
         ideal, bound = components(self.ideal), self.bound[..., None]
         return round_to(self.element, ideal - bound), round_to(self.element, ideal + bound)

@@ -47,6 +47,10 @@ class GemmReference(Combination):
         return self.scales.apply(a, b) if self.scales else (a, b)
 
     @property
+    def operands(self) -> dict[str, Values]:
+        return super().operands | ({"SFA": self.scales.a, "SFB": self.scales.b} if self.scales else {})
+
+    @property
     def has_terms(self) -> bool:
         return self.a.size > 0
 

@@ -1,4 +1,4 @@
-"""A failure as a few aligned lines, and the source file that it points to."""
+"""A failure as a few aligned lines, and the files that it points to."""
 
 import os
 import shlex
@@ -6,8 +6,10 @@ import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
-from conformance.environment import Settings
+from conformance.environment import Environment, Settings
 from conformance.kernels.source import render
+from conformance.reporting import reproducer
+from conformance.reporting.reproducer import Evidence
 from conformance.testgen.cases import Case
 from conformance.verdict import Failure, FailureKind
 
@@ -15,11 +17,12 @@ _LABEL_WIDTH = 12
 _TEXT_WIDTH = 96
 
 
-def format_failure(failure: Failure, case: Case, settings: Settings) -> str:
-    details = failure.details | {
-        "source": _write_source(case, settings.reports),
-        "rerun": _rerun(case, settings),
-    }
+def format_failure(failure: Failure, case: Case, environment: Environment, evidence: Evidence | None) -> str:
+    details = dict(failure.details)
+    if evidence and evidence.trial.description != details.get("problem"):
+        details["smallest"] = f"{evidence.trial.description}\n{evidence.failure.headline}"
+    details |= _write_files(case, environment, evidence)
+    details["rerun"] = _rerun(case, environment.settings)
     lines = [str(failure)]
     for label, text in details.items():
         for number, line in enumerate(text.splitlines()):
@@ -36,16 +39,22 @@ def describe_other_failures(others: Sequence[Failure], problems_run: int) -> str
     return textwrap.fill(f"{len(others)} more of {problems_run} problems: {'; '.join(purposes)}", _TEXT_WIDTH)
 
 
-def _write_source(case: Case, reports: Path) -> str:
-    folder = reports / "failures" / case.name
+def _write_files(case: Case, environment: Environment, evidence: Evidence | None) -> dict[str, str]:
+    folder = Path(os.path.relpath(environment.settings.reports / "failures" / case.name))
+    details = {"source": str(folder / "kernel.cu")}
     try:
         folder.mkdir(parents=True, exist_ok=True)
+        for of_an_earlier_failure in (reproducer.PROGRAM, reproducer.ARRAYS):
+            (folder / of_an_earlier_failure).unlink(missing_ok=True)
         (folder / "kernel.cu").write_text(str(render(case.kernel, "device")))
         (folder / "shim.cu").write_text(str(render(case.kernel, "host")))
+        if evidence:
+            reproducer.write_arrays(evidence, folder)
+            details["reproducer"] = reproducer.write_program(evidence, case, environment, folder)
     except OSError as error:
         # The finding matters more than its attachment.
-        return f"not written to {folder}: {error.strerror}"
-    return os.path.relpath(folder / "kernel.cu")
+        return {"source": f"not written to {folder}: {error.strerror}"}
+    return details
 
 
 def _rerun(case: Case, settings: Settings) -> str:

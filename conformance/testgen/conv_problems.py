@@ -146,6 +146,13 @@ class _Sizes:
         )
 
 
+def channel_steps(kernel: Conv) -> dict[str, int]:
+    """Every legal number of channels, and of filters, is a multiple of its step."""
+    sizes = _Sizes(kernel)
+    names = ("channels", "filters") if kernel.operator is Operator.FPROP else ("filters", "channels")
+    return dict(zip(names, (sizes.inner.step, sizes.width.step), strict=True))
+
+
 def _extents(sizes: _Sizes) -> Iterator[ConvProblem]:
     pixels, inner, width, stages = sizes.pixels, sizes.inner, sizes.width, sizes.kernel.stages
     yield sizes.pointwise("one whole tile", pixels.tile, inner.tile, width.tile, strides=Strides.PACKED)

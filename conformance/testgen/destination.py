@@ -62,8 +62,9 @@ def destination_trial(
         description=describe(sizes | {"alpha": f"{alpha:g}", "beta": f"{beta:g}"}),
         arguments=sizes | scalars,
         buffers=buffers,
-        outputs=(Output("D", expectation, d.decode, tile),),
+        outputs=(Output("D", expectation, d.decode, tile, layout=d.layout),),
         launches=problem.launches,
+        operands=reference.operands,
     )
 
 

@@ -1,5 +1,7 @@
 """The problems and operands of each kind of kernel."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from conformance.kernels.block_scaled import BlockScaledGemm
@@ -17,6 +19,7 @@ from conformance.testgen import (
     conv_trials,
     gemm_trials,
     scaled_trials,
+    shrinking,
     sum_problems,
     sum_trials,
     tile_walks,
@@ -26,15 +29,16 @@ from conformance.testgen.operations import reference_for
 from conformance.testgen.problem import CLASSES
 from conformance.testgen.trial import Family, Problem, Trial
 
+_COLLECTIVE = Family(collective_problems.problems, gemm_trials.prepare, CLASSES, shrinking.collective)
 _FAMILIES: dict[type[Kernel], Family] = {
-    Gemm: Family(universal_problems.problems, gemm_trials.prepare, CLASSES),
-    CollectiveGemm: Family(collective_problems.problems, gemm_trials.prepare, CLASSES),
-    BlockwiseGemm: Family(collective_problems.problems, scaled_trials.prepare_blockwise, CLASSES),
-    BlockScaledGemm: Family(collective_problems.problems, scaled_trials.prepare_block_scaled, CLASSES),
-    Conv: Family(conv_problems.problems, conv_trials.prepare, conv_problems.CLASSES),
-    Reduction: Family(sum_problems.reduction_problems, sum_trials.prepare_reduction, CLASSES),
-    Epilogue: Family(sum_problems.epilogue_problems, sum_trials.prepare_epilogue, CLASSES),
-    TileIterator: Family(tile_walks.problems, tile_walks.prepare, tile_walks.CLASSES),
+    Gemm: Family(universal_problems.problems, gemm_trials.prepare, CLASSES, shrinking.gemm),
+    CollectiveGemm: _COLLECTIVE,
+    BlockwiseGemm: replace(_COLLECTIVE, prepare=scaled_trials.prepare_blockwise),
+    BlockScaledGemm: replace(_COLLECTIVE, prepare=scaled_trials.prepare_block_scaled),
+    Conv: Family(conv_problems.problems, conv_trials.prepare, conv_problems.CLASSES, shrinking.conv),
+    Reduction: Family(sum_problems.reduction_problems, sum_trials.prepare_reduction, CLASSES, shrinking.sums),
+    Epilogue: Family(sum_problems.epilogue_problems, sum_trials.prepare_epilogue, CLASSES, shrinking.sums),
+    TileIterator: Family(tile_walks.problems, tile_walks.prepare, tile_walks.CLASSES, shrinking.walk),
 }
 
 PROBLEM_CLASSES = sorted({name for family in _FAMILIES.values() for name in family.classes})

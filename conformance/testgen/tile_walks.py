@@ -39,10 +39,17 @@ class Walk:
         return CLASSES if self.far else frozenset()
 
 
-def problems(kernel: TileIterator, multiprocessors: int, facts: Mapping[str, int]) -> list[Walk]:
+def axes(kernel: TileIterator) -> tuple[Axis, Axis]:
+    """Along the walk, and across it."""
     steps = (1, kernel.alignment) if kernel.layout is Layout.ROW_MAJOR else (kernel.alignment, 1)
-    order = (kernel.advance_axis, 1 - kernel.advance_axis)
-    along, across = (Axis(kernel.tile[axis], steps[axis]) for axis in order)
+    along, across = (
+        Axis(kernel.tile[axis], steps[axis]) for axis in (kernel.advance_axis, 1 - kernel.advance_axis)
+    )
+    return along, across
+
+
+def problems(kernel: TileIterator, multiprocessors: int, facts: Mapping[str, int]) -> list[Walk]:
+    along, across = axes(kernel)
     return [
         Walk("one whole tile", along.tile, across.tile, padding=0),
         Walk("the smallest legal", along.step, across.step, padding=0),
@@ -59,7 +66,7 @@ def problems(kernel: TileIterator, multiprocessors: int, facts: Mapping[str, int
             start=along.extent(0, 3) % along.extent(2),
         ),
         Walk("lines gigabytes apart", along.extent(1, 2), across.extent(0, 5), far=True),
-        Walk("a large matrix", _LARGE[order[0]], _LARGE[order[1]], padding=0),
+        Walk("a large matrix", _LARGE[kernel.advance_axis], _LARGE[1 - kernel.advance_axis], padding=0),
     ]
 
 
@@ -100,7 +107,8 @@ def prepare(
             "visits": counts.output("visits", counts.encode(0 * values), kernel.tile_by_line[0]),
         },
         outputs=(
-            Output("visits", Expectation(s32, visits), counts.decode, kernel.tile),
+            Output("visits", Expectation(s32, visits), counts.decode, kernel.tile, layout=kernel.layout),
             Output("fragments", Expectation(element, fragments), held.decode, (threads, length)),
         ),
+        operands={"A": values},
     )

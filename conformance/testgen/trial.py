@@ -1,12 +1,13 @@
 """What a family gives the runner: problems, and for each one a trial with its buffers and its answer."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import numpy as np
 
 from conformance.buffers import Buffer, Bytes
+from conformance.layouts import Layout
 from conformance.reference.casts import Values
 from conformance.reference.expectation import Expectation
 
@@ -39,6 +40,7 @@ class Output:
     tile: tuple[int, int]
     revise: Callable[[Mapping[str, Values]], Expectation] | None = None
     """Where it depends on the outputs before it: the expectation, given what those turned out to be."""
+    layout: Layout = Layout.ROW_MAJOR
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,8 @@ class Trial:
     """How many batches or slices of K the first launch must have for the problem to serve its purpose."""
     refills: bool = False
     """Whether the API has the host clear the workspace before every launch."""
+    operands: Mapping[str, Values] = field(default_factory=dict)
+    """The inputs as numbers, for a bug report."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +67,8 @@ class Family:
     prepare: Callable[[Any, Any, np.random.Generator, Any], Trial]
     """From a kernel, one of its problems, and the class of its reference."""
     classes: frozenset[str]
+    simpler: Callable[[Any, Any], Iterator[Any]] = lambda kernel, problem: iter(())
+    """From a kernel and a problem: legal problems that are one step smaller or plainer, the boldest first."""
 
 
 def describe(values: Mapping[str, object]) -> str:

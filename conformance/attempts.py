@@ -1,0 +1,77 @@
+"""Runs single problems on one built kernel, and shrinks one that fails."""
+
+import time
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from conformance.environment import Environment
+from conformance.execution.plan import Device, Job, Outputs
+from conformance.kernels.kernel import Kernel
+from conformance.reference.casts import Values
+from conformance.reporting.mismatch import judge
+from conformance.reporting.reproducer import Evidence
+from conformance.testgen.families import family_of, prepare
+from conformance.testgen.trial import Problem, Trial
+from conformance.verdict import CannotRun, Failure, FailureKind
+
+
+@dataclass(frozen=True)
+class BuiltKernel:
+    kernel: Kernel
+    files: dict[str, Path]
+    device: Device
+    environment: Environment
+
+    def attempt(self, problem: Problem) -> list[Values] | Evidence:
+        """The outputs that matched exactly, or how it failed. Raises a failure that comes before the run."""
+        # Without the compiler, so that both see the same data.
+        labels = (zlib.crc32(text.encode()) for text in (self.kernel.name, problem.purpose))
+        random = np.random.default_rng([self.environment.settings.data_seed, *labels])
+        trial = prepare(self.kernel, problem, random, has_gpu=bool(self.device.capability))
+        launches: list[Outputs] = []
+        try:
+            launches = self._launch(trial)
+            return judge(trial, launches)
+        except Failure as failure:
+            return Evidence(problem, trial, failure, launches)
+
+    def shrink(self, evidence: Evidence, is_allowed: Callable[[Problem], bool]) -> Evidence:
+        """The simplest problem that fails in the same way, of those that there is time to try."""
+        deadline, tried = time.monotonic() + self.environment.settings.shrink_time, set[Problem]()
+        # Each try of a hang would take the whole timeout.
+        while evidence.failure.kind is not FailureKind.TIMEOUT:
+            for problem in family_of(self.kernel).simpler(self.kernel, evidence.problem):
+                if time.monotonic() >= deadline:
+                    return evidence
+                if problem not in tried and is_allowed(problem):
+                    tried.add(problem)
+                    if simpler := self._fails_as(problem, evidence.failure.kind):
+                        evidence = simpler
+                        break
+            else:
+                break
+        return evidence
+
+    def _fails_as(self, problem: Problem, kind: FailureKind) -> Evidence | None:
+        try:
+            outcome = self.attempt(problem)
+        except (Failure, CannotRun):
+            return None
+        return outcome if isinstance(outcome, Evidence) and outcome.failure.kind is kind else None
+
+    def _launch(self, trial: Trial) -> list[Outputs]:
+        job = Job(
+            self.files,
+            self.kernel.symbol,
+            trial.arguments,
+            trial.buffers,
+            trial.launches,
+            trial.grid_depth,
+            self.environment.settings.kernel_timeout,
+            trial.refills,
+        )
+        return self.environment.sandbox(self.device).run(job)

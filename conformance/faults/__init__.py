@@ -1,0 +1,1 @@
+"""Measures the harness by the planted faults that it catches."""

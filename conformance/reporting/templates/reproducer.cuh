@@ -1,0 +1,243 @@
+// Carries out one problem with the CUDA runtime, and checks the result.
+#include <algorithm>
+#include <cmath>
+#include <cstdio>
+#include <cstring>
+#include <functional>
+#include <list>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+#include <dlfcn.h>
+#include <unistd.h>
+#include "cutlass/numeric_types.h"
+#include "cutlass/subbyte_reference.h"
+#undef cuTensorMapEncodeTiled
+
+namespace reproducer {
+
+using Bytes = std::vector<unsigned char>;
+using std::int64_t;
+constexpr int kFault = 1, kCannotRun = 2;
+constexpr int64_t kGuardBytes = 256;
+
+[[noreturn]] void stop(int code, std::string const& cause) {
+  std::printf("%s: %s\n", code == kFault ? "FAULT" : "cannot run", cause.c_str());
+  std::exit(code);
+}
+
+void check(cudaError_t status, int code = kCannotRun) {
+  if (status) stop(code, cudaGetErrorString(status));
+}
+
+// Looked up at run time, so that the build needs no driver.
+#define DRIVER(code, function, ...) \
+  if (CUresult status = ((decltype(&function))dlsym(dlopen("libcuda.so.1", RTLD_NOW), #function))(__VA_ARGS__)) \
+    stop(code, #function " returned " + std::to_string(status))
+
+// Lines of payload between guards, in windows that may lie gigabytes apart. No memory is mapped behind the last.
+struct Buffer {
+  std::string name;
+  bool writable;
+  int64_t alignment, windows, window_bytes, window_stride, line_bytes;
+  std::vector<int64_t> line_offsets;
+  std::string hex;
+  unsigned char* pointer = nullptr;
+
+  unsigned char* window(int64_t index) const { return pointer - kGuardBytes + index * window_stride; }
+
+  template <typename Visit>
+  void for_payload(Visit visit) const {
+    int64_t count = 0;
+    for (int64_t index = 0; index < windows; ++index)
+      for (int64_t offset : line_offsets)
+        for (int64_t byte = 0; byte < line_bytes; ++byte) visit(count++, index * window_bytes + kGuardBytes + offset + byte);
+  }
+
+  Bytes content() const {
+    Bytes bytes(windows * window_bytes, 0xFF);
+    for (size_t at = 0; writable && at < bytes.size(); ++at) bytes[at] = 0x41 + at % 61;
+    for_payload([&](int64_t count, int64_t at) { bytes[at] = std::stoi(hex.substr(2 * count, 2), nullptr, 16); });
+    return bytes;
+  }
+
+  void allocate() {
+    CUmemAllocationProp kind{};
+    kind.type = CU_MEM_ALLOCATION_TYPE_PINNED;
+    kind.location = {CU_MEM_LOCATION_TYPE_DEVICE, 0};
+    CUmemAccessDesc const access{kind.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    size_t page;
+    DRIVER(kCannotRun, cuMemGetAllocationGranularity, &page, &kind, CU_MEM_ALLOC_GRANULARITY_MINIMUM);
+    int64_t const span = (windows - 1) * window_stride + window_bytes, room = (span / page + 2) * page;
+    CUdeviceptr start;
+    DRIVER(kCannotRun, cuMemAddressReserve, &start, room + page, 0, 0, 0);
+    pointer = reinterpret_cast<unsigned char*>((start + room - span + kGuardBytes) / alignment * alignment);
+    std::set<CUdeviceptr> pages;
+    for (int64_t index = 0; index < windows; ++index) {
+      auto const first = CUdeviceptr(window(index));
+      for (CUdeviceptr at = first / page * page; at < first + window_bytes; at += page) pages.insert(at);
+    }
+    for (CUdeviceptr at : pages) {
+      CUmemGenericAllocationHandle memory;
+      DRIVER(kCannotRun, cuMemCreate, &memory, page, &kind, 0);
+      DRIVER(kCannotRun, cuMemMap, at, page, 0, memory, 0);
+      DRIVER(kCannotRun, cuMemSetAccess, at, page, &access, 1);
+    }
+  }
+
+  void write() const {
+    Bytes const bytes = content();
+    for (int64_t index = 0; index < windows; ++index)
+      check(cudaMemcpy(window(index), &bytes[index * window_bytes], window_bytes, cudaMemcpyHostToDevice));
+  }
+
+  // The payload. Nothing else may have changed, and in an input not that either.
+  Bytes read() const {
+    Bytes before = content(), after(before.size()), payload;
+    for (int64_t index = 0; index < windows; ++index)
+      check(cudaMemcpy(&after[index * window_bytes], window(index), window_bytes, cudaMemcpyDeviceToHost));
+    for_payload([&](int64_t, int64_t at) {
+      payload.push_back(after[at]);
+      if (writable) before[at] = after[at];
+    });
+    if (before != after) stop(kFault, (writable ? "the kernel wrote outside " : "the kernel wrote to or near ") + name);
+    return payload;
+  }
+};
+
+template <typename Element>
+double element(Bytes& payload, size_t index) {
+  Element const value = cutlass::ReferenceFactory<Element>::get(reinterpret_cast<Element*>(payload.data()), index);
+  if constexpr (std::is_arithmetic_v<Element>) return value;
+  else return float(value);
+}
+
+// In the order of memory. With no `highest`, each element must equal `lowest`.
+struct Expected {
+  std::string name;
+  double (*element)(Bytes&, size_t);
+  std::vector<double> lowest, highest, ideal;
+  double largest_error;
+
+  void compare(Bytes payload) const {
+    int64_t wrong = 0;
+    double squares = 0;
+    for (size_t index = 0; index < lowest.size(); ++index) {
+      double const got = element(payload, index), low = lowest[index], high = highest.empty() ? low : highest[index];
+      if (!(low <= got && got <= high) && !(std::isnan(got) && std::isnan(low)) && wrong++ < 8)
+        std::printf("%s[%zu] is %.17g, and must be from %.17g to %.17g\n", name.c_str(), index, got, low, high);
+      if (!ideal.empty()) squares += std::pow(got - ideal[index], 2);
+    }
+    if (wrong) stop(kFault, std::to_string(wrong) + " of " + std::to_string(lowest.size()) + " elements of " + name + " differ");
+    if (std::sqrt(squares) > largest_error) stop(kFault, "the whole error of " + name + " is more than rounding explains");
+  }
+};
+
+struct Problem {
+  std::map<std::string, void const*> entries;
+  std::map<std::string, double> arguments;
+  std::map<std::string, std::string> buffer_of;
+  std::list<Buffer> buffers;
+  std::vector<Expected> outputs;
+  int launches;
+  bool refills;
+  unsigned seconds;
+};
+
+struct Step {
+  bool is_fill;
+  std::function<void()> run;
+};
+
+Problem problem;
+std::vector<Step> steps;
+std::list<Buffer> workspaces;
+
+Buffer& buffer(std::string const& name) {
+  auto is_named = [&](Buffer const& each) { return each.name == problem.buffer_of.at(name); };
+  return *std::find_if(problem.buffers.begin(), problem.buffers.end(), is_named);
+}
+
+void const* entry(char const* name, int shared_bytes) {
+  void const* function = problem.entries.at(name);
+  check(cudaFuncSetAttribute(function, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes));
+  return function;
+}
+
+void* allocate(char const* name, int64_t bytes) {
+  if (!bytes) return nullptr;
+  workspaces.push_back({name, true, kGuardBytes, 1, bytes + 2 * kGuardBytes, 0, bytes, {0}, std::string(2 * bytes, 'f')});
+  workspaces.back().allocate();
+  workspaces.back().write();
+  return workspaces.back().pointer;
+}
+
+int occupancy(char const* name, int threads, int shared_bytes) {
+  int blocks;
+  check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, entry(name, shared_bytes), threads, shared_bytes));
+  return blocks;
+}
+
+void fill(void* address, int byte, int64_t bytes) {
+  steps.push_back({true, [=] { check(cudaMemset(address, byte, bytes), kFault); }});
+}
+
+void tensor_map(void* descriptor, void* address, int rank, cuuint64_t const* extents, cuuint64_t const* strides,
+                cuuint32_t const* box, cuuint32_t const* box_steps, int const* modes) {
+  CUtensorMap made;
+  DRIVER(kFault, cuTensorMapEncodeTiled, &made, CUtensorMapDataType(modes[0]), rank, address, extents, strides, box,
+         box_steps, CUtensorMapInterleave(modes[1]), CUtensorMapSwizzle(modes[2]), CUtensorMapL2promotion(modes[3]),
+         CUtensorMapFloatOOBfill(modes[4]));
+  std::memcpy(descriptor, &made, sizeof made);
+}
+
+void launch(char const* name, void const* params, int params_bytes, unsigned const* shape, int shared_bytes) {
+  void const* function = entry(name, shared_bytes);
+  Bytes copy((unsigned char const*)params, (unsigned char const*)params + params_bytes);
+  dim3 const grid(shape[0], shape[1], shape[2]), block(shape[3], shape[4], shape[5]);
+  cudaLaunchAttribute cluster{cudaLaunchAttributeClusterDimension};
+  cluster.val.clusterDim = {shape[6], shape[7], shape[8]};
+  unsigned const in_clusters = shape[6] * shape[7] * shape[8] > 1;
+  if (in_clusters) check(cudaFuncSetAttribute(function, cudaFuncAttributeNonPortableClusterSizeAllowed, 1));
+  steps.push_back({false, [=]() mutable {
+    cudaLaunchConfig_t const config{grid, block, size_t(shared_bytes), nullptr, &cluster, in_clusters};
+    void* arguments[] = {copy.data()};
+    check(cudaLaunchKernelExC(&config, function, arguments), kFault);
+    check(cudaDeviceSynchronize(), kFault);
+  }});
+}
+
+int run() {
+  int multiprocessors;
+  check(cudaSetDevice(0));
+  check(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, 0));
+  problem.arguments["multiprocessors"] = std::min<double>(multiprocessors, problem.arguments["multiprocessors"]);
+  for (Buffer& each : problem.buffers) each.allocate();
+  conformance::Harness const harness{
+      [](char const* name) { return int64_t(problem.arguments.at(name)); },
+      [](char const* name) { return problem.arguments.at(name); },
+      [](char const* name) -> void* { return buffer(name).pointer; },
+      allocate, occupancy, fill, tensor_map, launch};
+  if (char const* refusal = under_test::problem_plan(&harness)) stop(kFault, std::string("CUTLASS refused: ") + refusal);
+
+  // A kernel that hangs ends by SIGALRM.
+  alarm(problem.seconds);
+  std::map<std::string, Bytes> first;
+  for (int round = 0; round < problem.launches; ++round) {
+    for (Buffer const& each : problem.buffers) each.write();
+    for (Step& step : steps)
+      if (!step.is_fill || round == 0 || problem.refills) step.run();
+    for (Buffer const& each : problem.buffers) each.read();
+    for (Buffer const& each : workspaces) each.read();
+    for (Expected const& output : problem.outputs) {
+      Bytes const payload = buffer(output.name).read();
+      output.compare(payload);
+      if (first.emplace(output.name, payload).first->second != payload) stop(kFault, "a second launch changed " + output.name);
+    }
+  }
+  std::puts("the result is right");
+  return 0;
+}
+
+}  // namespace reproducer
