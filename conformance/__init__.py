@@ -10,6 +10,7 @@ from conformance.kernels.epilogue import Epilogue
 from conformance.kernels.gemm import Gemm
 from conformance.kernels.reduction import Reduction
 from conformance.kernels.tile_iterator import TileIterator
+from conformance.kernels.user import UserCollectiveGemm, UserGemm
 from conformance.testgen.suite import Suite, sweep
 
 __all__ = [
@@ -23,6 +24,8 @@ __all__ = [
     "Reduction",
     "Suite",
     "TileIterator",
+    "UserCollectiveGemm",
+    "UserGemm",
     "gemm",
     "select",
     "sweep",

@@ -1,6 +1,9 @@
 """The functions that an epilogue can apply to alpha*A*B + beta*C."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from enum import StrEnum
+from typing import Any
 
 
 class Activation(StrEnum):
@@ -20,3 +23,13 @@ class Activation(StrEnum):
 
 # A power of two, so that the product is exact.
 LEAKY_RELU_SLOPE = 0.25
+
+EpilogueFunction = Callable[[Any, Any, Any, Any], Any]
+"""D from the product, C, alpha and beta. The arrays have the axes batch, row and column."""
+
+
+@dataclass(frozen=True)
+class CustomEpilogue:
+    function: EpilogueFunction
+    ulps: float
+    """How far the kernel's own evaluation may stray, in units of its compute type's last place."""

@@ -22,6 +22,7 @@ from conformance.verdict import CannotRun, Failure, FailureKind
 @dataclass(frozen=True)
 class BuiltKernel:
     kernel: Kernel
+    symbol: str
     files: dict[str, Path]
     device: Device
     environment: Environment
@@ -66,7 +67,7 @@ class BuiltKernel:
     def _launch(self, trial: Trial) -> list[Outputs]:
         job = Job(
             self.files,
-            self.kernel.symbol,
+            self.symbol,
             trial.arguments,
             trial.buffers,
             trial.launches,

@@ -1,5 +1,6 @@
 """Cases as pytest items."""
 
+import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -8,15 +9,19 @@ from typing import Any
 import pytest
 
 from conformance.environment import Environment
+from conformance.errors import UsageError, unknown
+from conformance.kernels.kernel import Kernel
 from conformance.reporting.failure_text import format_failure
 from conformance.runner import CaseRun
 from conformance.testgen.cases import Case, cases_of
-from conformance.testgen.suite import Suite
+from conformance.testgen.families import PROBLEM_CLASSES
+from conformance.testgen.suite import Level, Suite
 from conformance.verdict import CannotRun, Failure, KnownFailure, NotOffered
 
 ENVIRONMENT = pytest.StashKey[Environment]()
 NAMED_CASES = pytest.StashKey[list[Case]]()
 DROPPED = pytest.StashKey[Counter[str]]()
+_NAMED = pytest.StashKey[dict[str, Kernel]]()
 _COLLECTED = pytest.StashKey[set[Case]]()
 
 
@@ -33,9 +38,8 @@ class CaseItem(pytest.Item):
         except Failure as failure:
             run.properties["failure"] = failure.kind.value
             run.properties |= {"mismatch_map": failure.picture} if failure.picture else {}
-            text = format_failure(
-                failure, self.case, self.config.stash[ENVIRONMENT], run.smallest_evidence(failure)
-            )
+            environment, node = self.config.stash[ENVIRONMENT], f"{os.path.relpath(self.path)}::{self.name}"
+            text = format_failure(failure, self.case, environment, run.smallest_evidence(failure), node)
             raise pytest.fail.Exception(text, pytrace=False) from None
         except KnownFailure as known:
             raise pytest.xfail.Exception(str(known)) from None
@@ -68,10 +72,36 @@ def suite_items(parent: pytest.Collector, suite: Suite) -> list[CaseItem]:
     settings = environment.settings
     if not settings.level.includes(suite.level):
         return []
+    for kernel in suite.kernels:
+        _check_name(parent.config, kernel)
     parent.config.stash.setdefault(DROPPED, Counter()).update(suite.dropped)
     return list(
         _items(parent, cases_of(suite.kernels, settings.level, settings.compilers, environment.issues))
     )
+
+
+def with_ported_cases(items: Iterable[pytest.Item]) -> Iterator[pytest.Item]:
+    """Each method that `add_test_gemm` made becomes a case, if the run's level and compilers have it."""
+    for item in items:
+        case = getattr(getattr(item, "obj", None), "conformance_case", None)
+        settings = item.config.stash[ENVIRONMENT].settings
+        if not isinstance(case, Case):
+            yield item
+        elif case.compiler in settings.compilers and settings.level.includes(Level.STANDARD):
+            assert item.parent
+            ported = CaseItem.from_parent(item.parent, name=case.name, case=case)
+            if reason := getattr(getattr(item, "cls", None), "__unittest_skip_why__", None):
+                ported.add_marker(pytest.mark.skip(reason=reason))
+            yield ported
+
+
+def _check_name(config: pytest.Config, kernel: Kernel) -> None:
+    """Only a user's kernel has a name that leaves something unsaid."""
+    if config.stash.setdefault(_NAMED, {}).setdefault(kernel.name, kernel) != kernel:
+        raise UsageError(f"two different kernels have the name {kernel.name}. Give each a label.")
+    for name in kernel.unsupported:
+        if name not in PROBLEM_CLASSES:
+            raise unknown("class of problems", name, PROBLEM_CLASSES)
 
 
 def _items(parent: pytest.Collector, cases: Iterable[Case]) -> Iterator[CaseItem]:

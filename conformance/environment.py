@@ -16,6 +16,7 @@ from conformance.kernels.kernel import COMPILERS, Kernel
 from conformance.testgen.cases import Case
 from conformance.testgen.issue_files import known_issues
 from conformance.testgen.known_issues import Circumstances, KnownIssue
+from conformance.testgen.shape_files import UserShape, read_shapes
 from conformance.testgen.shards import Shard
 from conformance.testgen.suite import Level
 from conformance.toolchain.builder import Builder, Unit
@@ -45,6 +46,7 @@ class Settings:
     """Workers take the visible GPUs in turn."""
     sanitize: str | None = None
     shrink_time: float = 10
+    problems: Path | None = None
 
 
 def find_gpu(turn: int = 0) -> Device:
@@ -91,6 +93,10 @@ class Environment:
     @cached_property
     def issues(self) -> tuple[KnownIssue, ...]:
         return known_issues(self.settings.known_issues)
+
+    @cached_property
+    def shapes(self) -> tuple[UserShape, ...]:
+        return read_shapes(self.settings.problems) if self.settings.problems else ()
 
     def issues_of(self, case: Case) -> list[KnownIssue]:
         name, tools = self.device.name if self.device else "none", self.tools
@@ -160,6 +166,7 @@ class Environment:
                 "--run-on cpu checks bounds, races and barriers without it."
             )
         sanitizer = [f"under {settings.sanitize} of {tools.toolkit.sanitizer}"] if settings.sanitize else []
+        shapes = [f"{len(self.shapes):,} shapes from {settings.problems}"] if self.shapes else []
         # Both are needed for any build, and raise a usage error of their own.
         _ = self.builder, tools.toolkit.runtime_library
         place = device.name if device else "none"
@@ -168,6 +175,7 @@ class Environment:
             f"{', '.join(compilers)} in {tools.toolkit.home}",
             f"run on: {place}; level: {settings.level}; data seed: {settings.data_seed}",
             *sanitizer,
+            *shapes,
         ]
 
     @property

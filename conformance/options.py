@@ -85,6 +85,7 @@ _OPTIONS: dict[str, tuple[Callable[[str], object], str, str]] = {
         "seconds to spend on making a failing problem small; 0 for none (default: 10)",
     ),
     "known_issues": (_path, "FILE", "adds your known issues to the shipped ones; may be repeated"),
+    "problems": (_path, "FILE", "a CSV file of shapes (m, n, k) that every GEMM case runs too"),
     "shard": (Shard.parse, "I/N", "runs one of N disjoint parts of the selection; I counts from 1"),
     "sanitize": (
         partial(_one_of, "sanitizer", TOOLS),

@@ -10,7 +10,15 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 from conformance import options, scale_out
-from conformance.collection import DROPPED, ENVIRONMENT, NAMED_CASES, CaseItem, NamedCases, suite_items
+from conformance.collection import (
+    DROPPED,
+    ENVIRONMENT,
+    NAMED_CASES,
+    CaseItem,
+    NamedCases,
+    suite_items,
+    with_ported_cases,
+)
 from conformance.environment import Environment
 from conformance.errors import UsageError
 from conformance.reporting.summary import summarise
@@ -75,6 +83,11 @@ def pytest_make_collect_report(collector: pytest.Collector) -> pytest.CollectRep
     return None
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    items[:] = with_ported_cases(items)
+
+
 def pytest_exception_interact(
     node: pytest.Item | pytest.Collector, call: pytest.CallInfo[object], report: pytest.CollectReport
 ) -> None:
@@ -114,6 +127,6 @@ def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:
         for report in terminalreporter.stats.get(outcome, [])
         if "ran_on" in (properties := dict(getattr(report, "user_properties", ())))
     ]
-    if lines := list(summarise(results)):
+    if lines := list(summarise(results, bool(terminalreporter.config.option.problems))):
         terminalreporter.section("conformance")
         terminalreporter.line("\n".join(lines))

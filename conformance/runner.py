@@ -2,16 +2,22 @@
 
 import hashlib
 from collections.abc import Sequence
+from dataclasses import replace
 
 from conformance.arch import REGISTERS_PER_BLOCK, Target
 from conformance.attempts import BuiltKernel
 from conformance.environment import Environment
+from conformance.execution.plan import Device
+from conformance.kernels.kernel import Kernel
 from conformance.reporting.failure_text import describe_other_failures
 from conformance.reporting.reproducer import Evidence
 from conformance.testgen.cases import Case
 from conformance.testgen.families import family_of
 from conformance.testgen.known_issues import KnownIssue
+from conformance.testgen.problem import GemmProblem
+from conformance.testgen.shape_problems import shape_problems
 from conformance.testgen.trial import Problem
+from conformance.toolchain.cache import Entry
 from conformance.verdict import CannotRun, Failure, FailureKind, KnownFailure, NotOffered
 
 NOT_KNOWN = "none"
@@ -27,7 +33,8 @@ class CaseRun:
         self._expected = [issue for issue in self._issues if issue == case.witnesses or not issue.witness]
         self._digest = hashlib.sha256()
         self._digested = False
-        self._problems_run = 0
+        self._problems_run = self._shapes_run = 0
+        self._set_aside = set[str | None]()
         self._evidence = dict[FailureKind, Evidence]()
         self.properties: dict[str, object] = {
             "compiler": case.compiler,
@@ -74,21 +81,23 @@ class CaseRun:
             return None
         if self._environment.sanitizer_on(self._device):
             return evidence
-        return self._built.shrink(
-            evidence, lambda each: not any(issue.covers(each) for issue in self._issues)
-        )
+        return self._built.shrink(evidence, self._is_allowed)
 
     def _build_and_run(self) -> list[Failure]:
-        binary = self._environment.builder.get(self._binary)
+        binary = self._build_binary()
         self.properties |= {name: value for name, value in binary.facts.items() if name in self.properties}
         self._check_name(binary.facts)
         self.properties |= self._case.kernel.choices(binary.facts)
         shim = self._environment.builder.get(self._shim)
         _check_layouts(shim.facts, binary.facts)
-        problems = self._problems(binary.facts)
+        kernel = self._case.kernel.described(binary.facts)
+        # A user's kernel has CUTLASS's faults too, which go by the name of what it turned out to be.
+        of_its_type = self._environment.issues_of(replace(self._case, kernel=kernel))
+        self._issues += [issue for issue in of_its_type if issue.witness and issue not in self._issues]
+        problems = self._problems(kernel, binary.facts)
         assert self._device
         self._built = BuiltKernel(
-            self._case.kernel, binary.files | shim.files, self._device, self._environment
+            kernel, self._case.kernel.symbol, binary.files | shim.files, self._device, self._environment
         )
         try:
             failures = self._run_problems(problems)
@@ -97,6 +106,17 @@ class CaseRun:
         if tool := self._environment.sanitizer_on(self._device):
             self.properties["sanitizer"] = tool
         return _with_findings(failures, findings)
+
+    def _build_binary(self) -> Entry:
+        builder = self._environment.builder
+        try:
+            return builder.get(self._binary)
+        except Failure as failure:
+            if self._case.compiler != "nvrtc" or not self._case.kernel.is_host_only(failure.headline):
+                raise
+            # A header that nvcc rejects too is simply wrong.
+            builder.get(self._shim)
+            raise NotOffered(f"its header needs nvcc: {failure.headline}") from None
 
     @staticmethod
     def _fail_if_any(unseen: Sequence[KnownIssue]) -> None:
@@ -126,7 +146,7 @@ class CaseRun:
         if differences:
             raise Failure(FailureKind.NAME, f"the binary is not what its name says: {'; '.join(differences)}")
 
-    def _problems(self, facts: dict[str, int]) -> list[Problem]:
+    def _check_device(self, facts: dict[str, int]) -> Device:
         device, kernel, target = self._device, self._case.kernel, self._binary.target
         if device is None:
             raise CannotRun("--run-on gpu or cpu")
@@ -137,14 +157,26 @@ class CaseRun:
             raise CannotRun(f"a GPU with {facts['shared_bytes']:,} bytes of shared memory for each block")
         if device.capability and facts["registers"] * facts["threads"] > REGISTERS_PER_BLOCK:
             raise CannotRun(f"{facts['registers']} registers for each of {facts['threads']} threads")
+        return device
 
+    def _problems(self, kernel: Kernel, facts: dict[str, int]) -> list[Problem]:
+        device = self._check_device(facts)
         problems: list[Problem] = family_of(kernel).problems(kernel, device.multiprocessors, facts)
         if (witnessed := self._case.witnesses) and witnessed.problems:
             return list(filter(witnessed.covers, problems))
-        issues = [issue for issue in self._issues if any(map(issue.covers, problems))]
-        if issues:
-            self.properties["set_aside"] = ", ".join(f"{issue.problems} ({issue.id})" for issue in issues)
-        return [problem for problem in problems if not any(issue.covers(problem) for issue in issues)]
+        shapes, left_out = shape_problems(kernel, self._environment.shapes, bool(device.capability))
+        self.properties |= left_out
+        problems += shapes
+        causes = [(issue.problems, issue.id) for issue in self._issues]
+        causes += [(name, "declared unsupported") for name in self._case.kernel.unsupported]
+        met = [(name, cause) for name, cause in causes if any(name in each.classes for each in problems)]
+        if met:
+            self.properties["set_aside"] = ", ".join(f"{name} ({cause})" for name, cause in met)
+        self._set_aside = {name for name, _ in causes}
+        return list(filter(self._is_allowed, problems))
+
+    def _is_allowed(self, problem: Problem) -> bool:
+        return not problem.classes & self._set_aside
 
     def _run_problems(self, problems: Sequence[Problem]) -> list[Failure]:
         """Goes on after a mismatch, since which problems fail says much about the cause."""
@@ -170,13 +202,17 @@ class CaseRun:
             raise
         self._problems_run += 1
         self.properties |= {"ran_on": self._built.device.name, "problems": self._problems_run}
+        is_users = isinstance(problem, GemmProblem) and problem.is_users
+        if is_users:
+            self._shapes_run += 1
+            self.properties["shapes"] = self._shapes_run
         if isinstance(outcome, Evidence):
             failure_seen = outcome.failure
             failure_seen.details = {"problem": outcome.trial.description} | context | failure_seen.details
             # The first of each kind is enough for a report, and operands can be large.
             self._evidence.setdefault(failure_seen.kind, outcome)
             raise failure_seen
-        for values in () if problem.fits_the_device else outcome:
+        for values in () if problem.fits_the_device or is_users else outcome:
             self._digest.update(values.tobytes())
             self._digested = True
 

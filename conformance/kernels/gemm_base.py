@@ -3,9 +3,9 @@
 from abc import abstractmethod
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self, cast
 
-from conformance.activations import Activation
+from conformance.activations import Activation, CustomEpilogue
 from conformance.elements import Element
 from conformance.errors import UsageError
 from conformance.kernels import gemm_names
@@ -58,6 +58,7 @@ class GemmKernel(Kernel):
     math = Math.DEFAULT
     conjugate = (False, False)
     cluster = (1, 1, 1)
+    custom_epilogue = cast(CustomEpilogue | None, None)
 
     @property
     @abstractmethod

@@ -1,7 +1,8 @@
 """What every kernel family offers to the rest of the harness."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from conformance.arch import SHARED_BYTES, Target
@@ -90,6 +91,23 @@ class Kernel(ABC):
     def choices(self, facts: Mapping[str, int]) -> dict[str, str | int]:
         """What CUTLASS made of each field that a name can leave to it."""
         return {}
+
+    def described(self, facts: Mapping[str, int]) -> "Kernel":
+        """What its problems follow from. Only a user's kernel says less than that before it is built."""
+        return self
+
+    @property
+    def unsupported(self) -> Sequence[str]:
+        """The classes of problems that its author says it does not take."""
+        return ()
+
+    @property
+    def include_folders(self) -> tuple[Path, ...]:
+        return ()
+
+    def is_host_only(self, error: str) -> bool:
+        """Whether this first error of NVRTC's is owed to a user's header that was written for nvcc."""
+        return False
 
     def builds_for(self, target: Target) -> bool:
         return target.capability >= self.arch

@@ -12,6 +12,7 @@ from conformance.kernels.gemm import Gemm
 from conformance.kernels.kernel import Kernel
 from conformance.kernels.reduction import Reduction
 from conformance.kernels.tile_iterator import TileIterator
+from conformance.kernels.user import UserGemm
 
 FAMILIES: tuple[type[Kernel], ...] = (
     *(CollectiveGemm, Gemm, BlockwiseGemm, BlockScaledGemm),
@@ -33,6 +34,8 @@ def _family_of(name: str) -> type[Kernel]:
     match = re.match(r"SM\d+_Device_([a-z0-9]+)", name, re.IGNORECASE)
     if not match:
         raise UsageError(f"a name looks like {EXAMPLE}. To select by a part of one, use -k.")
+    if match[1].lower() == UserGemm.family.lower():
+        return UserGemm
     classes = [family for family in FAMILIES if family.family.lower() == match[1].lower()]
     if not classes:
         raise unknown("family", match[1], dict.fromkeys(family.family for family in FAMILIES))

@@ -2,18 +2,21 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
-from conformance.activations import Activation
+from conformance.activations import Activation, CustomEpilogue
 from conformance.elements import Element
 from conformance.reference.accumulation import ErrorRate
 from conformance.reference.activations import STEEPEST_SLOPE, activate, activation_error
 from conformance.reference.casts import Values, limits, smallest_step, unit_roundoff
 from conformance.reference.expectation import Expectation
+from conformance.verdict import Failure, FailureKind
 
 Transform = Callable[[Values], Values]
 
@@ -25,6 +28,8 @@ class Arithmetic:
     output: Element
     activation: Activation
     conjugate: tuple[bool, bool] = (False, False)
+    custom: CustomEpilogue | None = None
+    """It takes the place of the linear combination and the activation."""
 
 
 class Combination(ABC):
@@ -65,6 +70,14 @@ class Combination(ABC):
     def linear(self) -> Values:
         return self.product_term + self.source_term
 
+    def with_scalars(self, alpha: complex, beta: complex) -> Self:
+        """It keeps the sums, which are the costly part."""
+        changed = copy(self)
+        vars(changed).update(alpha=alpha, beta=beta)
+        for stale in ("product_term", "source_term", "linear", "_ideal"):
+            vars(changed).pop(stale, None)
+        return changed
+
     def is_exact(self) -> bool:
         """For integer operands: whether nothing rounds before the activation, in any order of summation."""
         arithmetic = self.arithmetic
@@ -79,6 +92,8 @@ class Combination(ABC):
     def exact(self) -> Expectation:
         """For operands of which `is_exact` holds."""
         arithmetic = self.arithmetic
+        if arithmetic.custom:
+            return self._custom_expectation(arithmetic.custom, None)
         if arithmetic.activation.is_exact:
             return Expectation(arithmetic.output, self._ideal)
         error = activation_error(arithmetic.activation, arithmetic.compute, self.linear)
@@ -108,7 +123,34 @@ class Combination(ABC):
         if arithmetic.accumulator.precision == 53:
             # The reference has no more precision than the kernel.
             bound, noise = 2 * bound, 2 * noise
+        if arithmetic.custom:
+            return self._custom_expectation(arithmetic.custom, bound)
         return Expectation(arithmetic.output, self._ideal, bound, noise)
+
+    def custom_result(self, custom: CustomEpilogue, product: Values) -> Values:
+        # Copies, because the function may work in place. With beta = 0, C may be NaN.
+        c = np.array(self.c if self.beta else np.zeros_like(self.c))
+        scalars = (
+            each if self.arithmetic.output.is_complex else each.real for each in (self.alpha, self.beta)
+        )
+        result = np.asarray(custom.function(np.array(product), c, *scalars))
+        if result.shape != c.shape:
+            headline = f"the reference must return an array of the shape {c.shape}, not {result.shape}"
+            raise Failure(FailureKind.VACUOUS, headline)
+        return result.astype(self.product.dtype)
+
+    def _custom_expectation(self, custom: CustomEpilogue, linear_bound: Values | None) -> Expectation:
+        """The function's slope is unknown, so it is evaluated at both ends of what the product can be."""
+        output, ideal = self.arithmetic.output, self.custom_result(custom, self.product)
+        if linear_bound is None and not custom.ulps:
+            return Expectation(output, ideal)
+        size = _size(ideal) + _size(self.product_term) + _size(self.source_term)
+        bound = 2 * custom.ulps * unit_roundoff(self.arithmetic.compute) * size
+        if linear_bound is not None:
+            reach = linear_bound / (abs(self.alpha) or 1)
+            ends = (self.custom_result(custom, self.product + sign * reach) for sign in (-1, 1))
+            bound = bound + np.maximum(*(_size(end - ideal) for end in ends))
+        return Expectation(output, ideal, bound)
 
     @cached_property
     def _ideal(self) -> Values:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from conformance.environment import Environment, Settings
 from conformance.kernels.source import render
+from conformance.kernels.user import UserGemm
 from conformance.reporting import reproducer
 from conformance.reporting.reproducer import Evidence
 from conformance.testgen.cases import Case
@@ -17,12 +18,15 @@ _LABEL_WIDTH = 12
 _TEXT_WIDTH = 96
 
 
-def format_failure(failure: Failure, case: Case, environment: Environment, evidence: Evidence | None) -> str:
+def format_failure(
+    failure: Failure, case: Case, environment: Environment, evidence: Evidence | None, node: str
+) -> str:
+    """`node` is pytest's id of the case, from the working folder."""
     details = dict(failure.details)
     if evidence and evidence.trial.description != details.get("problem"):
         details["smallest"] = f"{evidence.trial.description}\n{evidence.failure.headline}"
     details |= _write_files(case, environment, evidence)
-    details["rerun"] = _rerun(case, environment.settings)
+    details["rerun"] = _rerun(case, environment.settings, node)
     lines = [str(failure)]
     for label, text in details.items():
         for number, line in enumerate(text.splitlines()):
@@ -57,9 +61,13 @@ def _write_files(case: Case, environment: Environment, evidence: Evidence | None
     return details
 
 
-def _rerun(case: Case, settings: Settings) -> str:
-    words = ["conformance", "run", case.name, "--data-seed", str(settings.data_seed)]
-    for name in ("run_on", "target", "cutlass", "cuda_home", "kernel_timeout", "sanitize"):
+def _rerun(case: Case, settings: Settings, node: str) -> str:
+    needs_its_suite = isinstance(case.kernel, UserGemm)
+    words = (
+        ["pytest", "-p", "conformance.plugin", node] if needs_its_suite else ["conformance", "run", case.name]
+    )
+    words += ["--data-seed", str(settings.data_seed)]
+    for name in ("run_on", "target", "cutlass", "cuda_home", "kernel_timeout", "sanitize", "problems"):
         if (value := getattr(settings, name)) != getattr(Settings, name):
             words.append(f"--{name.replace('_', '-')}={value}")
     return shlex.join([*words, *(f"--known-issues={file}" for file in settings.known_issues)])

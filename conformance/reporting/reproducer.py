@@ -61,10 +61,11 @@ def write_program(evidence: Evidence, case: Case, environment: Environment, fold
     assert device
     target = environment.units(case)[0].target or Target.native(tools.toolkit.capabilities[0])
     source = render_standalone(case.kernel)
+    own_folders = [f"-I{folder}" for folder in case.kernel.include_folders]
     text = _template().render(
         name=case.name,
         story=_story(evidence, case, environment),
-        command=_command("nvcc", target, ["-Icutlass/include"], Path(PROGRAM)),
+        command=_command("nvcc", target, ["-Icutlass/include", *own_folders], Path(PROGRAM)),
         kernel_source=source,
         driver=(files("conformance.reporting") / "templates" / "reproducer.cuh").read_text(),
         entries=dict.fromkeys(re.findall(rf"\b{case.kernel.symbol}\w*(?=\()", source)),
@@ -77,7 +78,7 @@ def write_program(evidence: Evidence, case: Case, environment: Environment, fold
         seconds=math.ceil(environment.settings.kernel_timeout),
     )
     (folder / PROGRAM).write_text(text)
-    paths = [f"-I{tools.cutlass.include}", f"-L{tools.toolkit.runtime_library.parent}"]
+    paths = [f"-I{tools.cutlass.include}", *own_folders, f"-L{tools.toolkit.runtime_library.parent}"]
     return _command(str(tools.toolkit.nvcc), target, paths, folder / PROGRAM)
 
 

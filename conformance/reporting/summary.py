@@ -1,12 +1,13 @@
 """The lines at the end of a run that say what it has shown, and what it has not."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from conformance.execution.plan import CPU
+from conformance.testgen.shape_problems import MISALIGNED, TOO_LARGE
 
 
-def summarise(results: Iterable[tuple[str, Mapping[str, object]]]) -> Iterator[str]:
+def summarise(results: Sequence[tuple[str, Mapping[str, object]]], has_shapes: bool = False) -> Iterator[str]:
     """From each case's pytest outcome and JUnit properties."""
     cases, problems, set_aside, not_run = Counter[str](), Counter[str](), Counter[str](), 0
     not_built = Counter[object]()
@@ -26,6 +27,13 @@ def summarise(results: Iterable[tuple[str, Mapping[str, object]]]) -> Iterator[s
         yield "The CPU runs PTX, so it cannot see ptxas, the hardware, or memory ordering between blocks."
     for label, count in sorted(set_aside.items()):
         yield f"set aside for a known issue in {_cases(count)}: {label}"
+    if has_shapes and results:
+        ran, misaligned, too_large = (
+            sum(int(str(properties.get(name, 0))) for _, properties in results)
+            for name in ("shapes", MISALIGNED, TOO_LARGE)
+        )
+        on_the_cpu = f", {too_large:,} too large for the CPU" if too_large else ""
+        yield f"shapes, over all cases: {ran:,} ran, {misaligned:,} excluded by alignment{on_the_cpu}"
     if not_run:
         yield f"{_cases(not_run)} compiled and did not run, which says nothing about their results"
     for cause, count in not_built.items():

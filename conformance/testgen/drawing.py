@@ -46,6 +46,12 @@ def _shows_both_terms(reference: Combination, expectation: Expectation) -> bool:
         return bool(expectation.rejects(wrong).any())
 
     has_product = reference.alpha != 0 and reference.has_terms
+    if arithmetic.custom:
+        # It need not use C at all.
+        without_product = reference.custom_result(arithmetic.custom, 0 * reference.product)
+        return not has_product or bool(
+            expectation.rejects(round_to(arithmetic.output, without_product)).any()
+        )
     return (not has_product or is_caught(reference.source_term)) and (
         reference.beta == 0 or is_caught(reference.product_term)
     )

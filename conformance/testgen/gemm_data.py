@@ -1,5 +1,6 @@
 """Draws the values of A, B and C for one GEMM problem."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -42,6 +43,8 @@ def draw(
 ) -> tuple[_Reference, Expectation]:
     """Operands that can show an error, and what they must give. `make` takes a GemmReference's arguments."""
     drawing = _Drawing(kernel, problem, random, make)
+    if problem.is_users:
+        return first_telling(problem, drawing.integers_with_any_scalars())
     is_real = problem.data in (Data.REAL, Data.UNROUNDED)
     return first_telling(problem, drawing.reals() if is_real else drawing.integers())
 
@@ -61,6 +64,25 @@ class _Drawing(Generic[_Reference]):
                 yield reference, reference.exact()
             else:
                 strength = self._weaker(strength)
+
+    def integers_with_any_scalars(self) -> Iterator[tuple[_Reference, Expectation]]:
+        """The sums are exact. If the scalars make the epilogue round, the bound allows for that alone."""
+        given, compute = (self.problem.alpha, self.problem.beta), self.kernel.compute_type
+        alpha, beta = (round_to(compute, np.array(scalar + 0.0)).item() for scalar in given)
+        # The operands are drawn for the next larger powers of two, with which an epilogue can be exact.
+        drawn_alpha, drawn_beta = (
+            math.copysign(2.0 ** math.ceil(math.log2(abs(scalar))), scalar.real) if scalar else 0
+            for scalar in (alpha, beta)
+        )
+        for drawn, _ in replace(
+            self, problem=replace(self.problem, alpha=drawn_alpha, beta=drawn_beta)
+        ).integers():
+            rescaled = alpha * drawn.alpha / drawn_alpha if alpha else 0
+            reference = drawn.with_scalars(rescaled, beta)
+            if reference.is_exact():
+                yield reference, reference.exact()
+            else:
+                yield reference, replace(reference.within(ErrorRate(0, 0), 1), noise=None)
 
     def reals(self) -> Iterator[tuple[_Reference, Expectation]]:
         kernel, problem = self.kernel, self.problem
@@ -120,7 +142,8 @@ class _Drawing(Generic[_Reference]):
         # Scales make large sums, and FP8 has a short range. Fewer terms would fit too, and test less.
         fits_by_alpha = bool(kernel.scaling) or kernel.output in FP8
         keeps_alpha = problem.data in (Data.ROUNDING, Data.SATURATING) or problem.slices_through_d > 1
-        rescale = not kernel.activation.is_exact or (fits_by_alpha and not keeps_alpha)
+        is_curved = bool(kernel.custom_epilogue) or not kernel.activation.is_exact
+        rescale = is_curved or (fits_by_alpha and not keeps_alpha)
         source = kernel.source_type or kernel.result_type
         largest_c = (
             2 if rescale else min(64, 2 ** max(1, min(source.precision, kernel.result_type.precision) - 4))

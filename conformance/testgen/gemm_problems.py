@@ -44,6 +44,9 @@ def with_common_problems(kernel: GemmKernel, stages: int, own: Iterable[GemmProb
 
 
 def _applies(problem: GemmProblem, kernel: GemmKernel) -> bool:
+    if kernel.custom_epilogue and (problem.parallel or problem.data in (Data.ROUNDING, Data.SATURATING)):
+        # No reduction kernel has that epilogue, and its results need not have ties or reach D's limits.
+        return False
     if problem.in_place:
         return kernel.source_type == kernel.output
     return bool(kernel.source_type) or not (problem.nan_in_c or problem.alpha == 0)

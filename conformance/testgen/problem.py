@@ -61,6 +61,8 @@ class GemmProblem:
     """How many multiprocessors stream-K is told to fill; -1 is all."""
     scheduling: Scheduling | None = None
     fits_the_device: bool = False
+    is_users: bool = False
+    """Whether it comes from `--problems`, so that its scalars can be any numbers."""
     divides_ragged_k: bool = False
     """Whether a 3.x tile scheduler may share out a K that is no multiple of the tile's."""
 

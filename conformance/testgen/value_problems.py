@@ -16,7 +16,12 @@ _Problem = TypeVar("_Problem", bound=GemmProblem)
 
 def arithmetic_of(kernel: GemmKernel) -> Arithmetic:
     return Arithmetic(
-        kernel.accumulator, kernel.compute_type, kernel.result_type, kernel.activation, kernel.conjugate
+        kernel.accumulator,
+        kernel.compute_type,
+        kernel.result_type,
+        kernel.activation,
+        kernel.conjugate,
+        kernel.custom_epilogue,
     )
 
 

@@ -156,6 +156,7 @@ def _compile(model: Unit, batch: Batch, processes: ProcessGroup) -> tuple[int, s
     with tempfile.TemporaryDirectory(prefix="conformance-") as folder:
         source = Path(folder) / SOURCE_FILE
         source.write_text(compiler.translation_unit(prelude + "".join(bodies)))
-        exit_code, log = processes.run(compiler.command(model.target), source.parent)
+        own_folders = (f"-I{folder}" for folder in model.kernel.include_folders)
+        exit_code, log = processes.run([*compiler.command(model.target), *own_folders], source.parent)
         produced = compiler.outputs if exit_code == 0 else ()
         return exit_code, log, {suffix: source.with_suffix(suffix).read_bytes() for suffix in produced}
