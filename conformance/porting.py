@@ -1,18 +1,20 @@
 """For test files in the style of CUTLASS's own Python tests."""
 
 import uuid
+from argparse import Namespace
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from enum import Enum
 from typing import Any
 from unittest import SkipTest
 
-from conformance.environment import Environment, Settings, find_gpu
+from conformance.environment import Environment, find_gpu
 from conformance.errors import UsageError, unknown
 from conformance.kernels.collective import CollectiveGemm
 from conformance.kernels.gemm import Gemm
 from conformance.kernels.gemm_base import GemmKernel
 from conformance.layouts import ALL_LAYOUTS
+from conformance.options import read_settings
 from conformance.runner import CaseRun
 from conformance.testgen.cases import Case
 from conformance.verdict import CannotRun, NotOffered
@@ -110,7 +112,7 @@ def _spelled(value: Any) -> str | None:
 def _test_method(case: Case) -> Callable[[Any], None]:
     def test(self: Any) -> None:
         """Runs only without the plugin, which puts an ordinary case in its place."""
-        with closing(Environment(Settings(), uuid.uuid4().hex)) as environment:
+        with closing(Environment(read_settings(Namespace()), uuid.uuid4().hex)) as environment:
             try:
                 CaseRun(case, environment).run()
             except CannotRun as need:

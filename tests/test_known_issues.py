@@ -12,7 +12,7 @@ def test_each_issue_has_a_witness_in_the_suites_and_a_place_in_the_docs(issue):
     assert issue.witness in shipped_kernels()
     assert issue.touches(issue.witness)
     assert not issue.problems or any(map(issue.covers, problems_of(issue.witness, 4)))
-    assert f"`{issue.id}`" in (CHECKOUT / "docs" / "known-issues.md").read_text()
+    assert f"`{issue.id}`" in (CHECKOUT / "docs" / "findings.md").read_text()
 
 
 def test_no_kernel_loses_more_than_a_third_of_its_problems():

@@ -81,7 +81,8 @@ def test_the_table_finds_every_shipped_kernel_and_its_reference():
     assert all(table.reference(key.by(Provider.HOST_REFERENCE)) and not table.reference(key) for key in table)
 
 
-def test_only_a_large_gemm_beside_a_gpu_gets_the_device_s_reference():
+def test_only_a_large_gemm_beside_a_gpu_gets_the_device_s_reference(monkeypatch):
+    monkeypatch.setattr(operations, "has_cublas", lambda: True)
     small, large = GemmProblem("", 64, 64, 64), GemmProblem("", 4096, 4096, 4096)
     assert reference_for(SMALL, large, has_gpu=True) is DeviceGemmReference
     assert (
@@ -90,11 +91,14 @@ def test_only_a_large_gemm_beside_a_gpu_gets_the_device_s_reference():
         is GemmReference
     )
     assert reference_for(FPROP, large, has_gpu=True) is reference_for(FPROP, large, has_gpu=False)
+    monkeypatch.setattr(operations, "has_cublas", lambda: False)
+    assert reference_for(SMALL, large, has_gpu=True) is GemmReference
 
 
 @pytest.fixture
 def every_problem_is_large(monkeypatch):
     monkeypatch.setattr(operations, "_MOST_ON_THE_HOST", 0)
+    monkeypatch.setattr(operations, "has_cublas", lambda: True)
 
 
 def _expected(has_gpu):

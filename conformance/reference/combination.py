@@ -105,7 +105,8 @@ class Combination(ABC):
         # The conversion from the accumulator, two products and a sum; twice as many for complex values.
         roundings = 3 * unit_roundoff(arithmetic.compute) * (2 if arithmetic.output.is_complex else 1)
         through_output = (slices > 1) * slices * (unit_roundoff(arithmetic.output) + roundings)
-        underflow = slices * 2 * max(map(smallest_step, (arithmetic.compute, arithmetic.output)))
+        floats = (each for each in (arithmetic.compute, arithmetic.output) if not each.is_integer)
+        underflow = slices * 2 * max(map(smallest_step, floats), default=0)
         slope = 1 if arithmetic.activation.is_exact else STEEPEST_SLOPE
         own_error = activation_error(arithmetic.activation, arithmetic.compute, self.linear)
         source, product = _size(self.source_term), _size(self.product)

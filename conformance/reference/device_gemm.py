@@ -1,9 +1,23 @@
 """The GEMM reference with its products on a GPU, for problems that would take the host too long."""
 
+from functools import cache
+
 import numpy as np
 
 from conformance.reference.casts import Values
 from conformance.reference.gemm import GemmReference
+
+
+@cache
+def has_cublas() -> bool:
+    """CuPy multiplies with it, and the install leaves it out for its size."""
+    from cuda.pathfinder import DynamicLibNotFoundError, load_nvidia_dynamic_lib
+
+    try:
+        load_nvidia_dynamic_lib("cublas")
+    except DynamicLibNotFoundError:
+        return False
+    return True
 
 
 class DeviceGemmReference(GemmReference):

@@ -70,13 +70,13 @@ class _Drawing(Generic[_Reference]):
         given, compute = (self.problem.alpha, self.problem.beta), self.kernel.compute_type
         alpha, beta = (round_to(compute, np.array(scalar + 0.0)).item() for scalar in given)
         # The operands are drawn for the next larger powers of two, with which an epilogue can be exact.
+        # Beta matters to that only where D must not overflow.
         drawn_alpha, drawn_beta = (
             math.copysign(2.0 ** math.ceil(math.log2(abs(scalar))), scalar.real) if scalar else 0
-            for scalar in (alpha, beta)
+            for scalar in (alpha, beta * self.kernel.output.is_integer)
         )
-        for drawn, _ in replace(
-            self, problem=replace(self.problem, alpha=drawn_alpha, beta=drawn_beta)
-        ).integers():
+        plain = replace(self, problem=replace(self.problem, alpha=drawn_alpha, beta=drawn_beta))
+        for drawn, _ in plain.integers():
             rescaled = alpha * drawn.alpha / drawn_alpha if alpha else 0
             reference = drawn.with_scalars(rescaled, beta)
             if reference.is_exact():

@@ -7,7 +7,7 @@ from conformance.kernels.kernel import Kernel
 from conformance.kernels.keys import FunctionalKey, Provider
 from conformance.kernels.operation_table import OperationTable
 from conformance.reference.conv import ConvReference
-from conformance.reference.device_gemm import DeviceGemmReference
+from conformance.reference.device_gemm import DeviceGemmReference, has_cublas
 from conformance.reference.gemm import GemmReference
 from conformance.reference.reduction import ReductionReference
 from conformance.reference.tile_walk import TileWalkReference
@@ -34,7 +34,7 @@ def operation_table(kernels: Iterable[Kernel] = ()) -> OperationTable[type]:
 
 def reference_for(kernel: Kernel, problem: Problem, has_gpu: bool) -> type:
     providers = [Provider.HOST_REFERENCE]
-    if has_gpu and problem.multiply_adds > _MOST_ON_THE_HOST:
+    if has_gpu and problem.multiply_adds > _MOST_ON_THE_HOST and has_cublas():
         providers.insert(0, Provider.DEVICE_REFERENCE)
     found = (operation_table().reference(kernel.key.by(provider)) for provider in providers)
     return next(filter(None, found))

@@ -19,6 +19,8 @@ _BYTES_FOR_AN_OPERAND, _BYTES_FOR_AN_OUTPUT = 48, 112
 _COLUMNS = {name: name for name in ("m", "n", "k", "alpha", "beta")} | dict.fromkeys(
     ("batch", "batch_count", "batch_size", "batches"), "batch"
 )
+# The first cell of a comment, of a Markdown fence, and of a spreadsheet's row of sums.
+_NO_SHAPE = re.compile(r"#.*|```|(grand )?totals?:?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -52,8 +54,7 @@ def read_shapes(path: Path) -> tuple[UserShape, ...]:
     try:
         names = _column_names(next(rows))
         for row in rows:
-            is_repeated_header = {"m", "n", "k"} <= set(map(_column_name, row))
-            if any(map(str.strip, row)) and not row[0].startswith("#") and not is_repeated_header:
+            if any(map(str.strip, row)) and not _NO_SHAPE.fullmatch(row[0].strip()) and not _is_header(row):
                 shapes[_checked(_read_row(names, row, delimiter), memory)] = None
             if len(shapes) > _MOST_SHAPES:
                 raise UsageError(f"the limit is {_MOST_SHAPES:,} different shapes")
@@ -67,11 +68,15 @@ def read_shapes(path: Path) -> tuple[UserShape, ...]:
 def _find_header(path: Path, lines: list[str]) -> tuple[int, str]:
     for number, line in enumerate(lines[:100]):
         for delimiter in ",;\t| ":
-            if {"m", "n", "k"} <= set(map(_column_name, line.split(delimiter))):
+            if _is_header(line.split(delimiter)):
                 return number, delimiter
     raise UsageError(
         f"{path} has no header line with the columns m, n and k. It must be CSV, saved as UTF-8."
     )
+
+
+def _is_header(cells: list[str]) -> bool:
+    return {"m", "n", "k"} <= set(map(_column_name, cells))
 
 
 def _column_name(cell: str) -> str | None:
