@@ -16,7 +16,16 @@ from conformance.toolchain.headers import content_digest, files_under
 INSTALL_HINT = "Run `pip install 'cuda-toolkit[nvcc,nvrtc,cccl,cudart]<13.2'`, or give --cuda-home=DIR."
 
 # The toolkit's own headers that kernels reach. Libraries such as cuBLAS share the folder, and do not count.
-_HEADER_PATTERNS = ("cuda.h", "cuda_runtime*", "cuda_fp*", "cuda_bf16*", "cuComplex.h", "vector_*", "crt/*")
+# Nor does crt/nvfunctional, which the wheels lack: they and the full toolkit share a cache.
+_HEADER_PATTERNS = (
+    "cuda.h",
+    "cuda_runtime*",
+    "cuda_fp*",
+    "cuda_bf16*",
+    "cuComplex.h",
+    "vector_*",
+    "crt/*.h*",
+)
 
 
 def _ask(*command: str | Path) -> str:
