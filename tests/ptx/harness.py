@@ -31,7 +31,7 @@ def _buffer(name, rows, writable):
     return Buffer(name, lines, np.zeros(1, np.int64), 16, writable, rear_guard=256 * writable)
 
 
-def run(body, inputs=None, *, words=1, threads=32, blocks=1, run_on="cpu", timeout=5):
+def run(body, inputs=None, *, words=1, threads=32, blocks=1, run_on="cpu", timeout=5, launches=1):
     """Each thread has %in at its row of `inputs`, %out at its row of `words` zeros, and its number in %t."""
     count = threads * blocks
     inputs = np.zeros((count, 4), np.uint32) if inputs is None else inputs
@@ -49,8 +49,9 @@ def run(body, inputs=None, *, words=1, threads=32, blocks=1, run_on="cpu", timeo
         ptxas = find_toolkit(None).nvcc.with_name("ptxas")
         subprocess.run([ptxas, f"-arch={target}", files[".ptx"], "-o", files[".cubin"]], check=True)
         executor.begin(Job(files, "snippet", {}, {}, 1, None, timeout))
-        pointers = np.array([executor.place(buffer) for buffer in buffers], np.uint64)
-        executor.launch(Launch("snippet", pointers.tobytes(), (blocks, 1, 1), (threads, 1, 1), 4096))
+        for _ in range(launches):
+            pointers = np.array([executor.place(buffer) for buffer in buffers], np.uint64)
+            executor.launch(Launch("snippet", pointers.tobytes(), (blocks, 1, 1), (threads, 1, 1), 4096))
     return buffers[1].payload_after(executor.read(buffers[1])).view(np.uint32).reshape(count, words)
 
 

@@ -59,11 +59,19 @@ def test_a_barrier_does_not_wait_for_warps_that_have_exited(run_on):
     assert run(body, threads=64, run_on=run_on)[:, 0].tolist() == [1] * 32 + [0] * 32
 
 
-def test_a_spinning_block_lets_later_blocks_run(run_on):
+@pytest.mark.parametrize(("launches", "seen"), [(1, [0, 0, 0, 0]), (2, [0, 7, 0, 7])])
+def test_a_second_launch_puts_neighbouring_blocks_out_of_step(launches, seen):
+    body = "ld.global.b32 %r0, [%first]; st.global.b32 [%out+4], %r0; st.global.b32 [%first], 7;"
+    assert run(body, words=2, threads=1, blocks=4, launches=launches)[:, 1].tolist() == seen
+
+
+@pytest.mark.parametrize("launches", [1, 2])
+def test_a_spinning_block_lets_later_blocks_run(run_on, launches):
     body = """mov.u32 %r1, %ctaid.x; sub.u32 %r1, 3, %r1;
         spin: ld.acquire.gpu.global.b32 %r0, [%first]; setp.ne.u32 %p0, %r0, %r1; @%p0 bra spin;
         add.u32 %r0, %r0, 1; st.global.b32 [%out+4], %r0; st.release.gpu.global.b32 [%first], %r0;"""
-    assert run(body, words=2, threads=1, blocks=4, run_on=run_on)[:, 1].tolist() == [4, 3, 2, 1]
+    turns = run(body, words=2, threads=1, blocks=4, run_on=run_on, launches=launches)[:, 1]
+    assert turns.tolist() == [4, 3, 2, 1]
 
 
 @pytest.mark.parametrize(

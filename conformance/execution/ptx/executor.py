@@ -31,6 +31,7 @@ class CpuExecutor(Executor):
 
     def begin(self, job: Job) -> None:
         self._job, self._pointers, self._memory = job, {}, None
+        self._launched = set[str]()
 
     def place(self, buffer: Buffer) -> int:
         if buffer in self._pointers:
@@ -75,7 +76,10 @@ class CpuExecutor(Executor):
             raise CannotRun(
                 f"a GPU, because the registers of {threads:,} threads exceed the CPU executor's 1 GiB"
             )
-        Scheduler(program, Machine(program.symbols, launch, self.memory), self._job.timeout).run()
+        # Blocks in step hide a missing wait for another block, so a second launch takes another order.
+        machine, is_repeat = Machine(program.symbols, launch, self.memory), launch.entry in self._launched
+        self._launched.add(launch.entry)
+        Scheduler(program, machine, self._job.timeout, staggered=is_repeat).run()
 
 
 @lru_cache(maxsize=4)

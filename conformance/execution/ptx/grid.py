@@ -33,6 +33,12 @@ class Grid:
         coordinates: Array = linear // prod(extents[:axis]) % extents[axis]
         return coordinates.astype(np.uint32)
 
+    def in_odd_block(self) -> Mask:
+        """As on a chessboard: a block's neighbours along each axis have the other colour."""
+        x, y, z = (self.special_register(f"%ctaid.{axis}") for axis in "xyz")
+        odd: Mask = (x + y + z) % 2 == 1
+        return odd
+
     def describe(self, thread: int) -> str:
         def coordinates(kind: str) -> tuple[int, ...]:
             return tuple(int(self.special_register(f"%{kind}.{axis}")[thread]) for axis in "xyz")

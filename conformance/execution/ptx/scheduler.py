@@ -27,11 +27,14 @@ class _Queue(dict[int, Mask]):
 
 
 class Scheduler:
-    def __init__(self, program: Program, machine: Machine, timeout: float) -> None:
+    def __init__(self, program: Program, machine: Machine, timeout: float, staggered: bool = False) -> None:
+        """If `staggered`, every other block starts only when its neighbours have ended or must wait."""
         self._program, self._machine, self._grid = program, machine, machine.grid
         self._timeout, self._deadline = timeout, time.monotonic() + timeout
-        self._ready = _Queue({0: self._grid.started})
-        self._awaiting_lanes, self._at_barrier, self._polling = _Queue(), _Queue(), _Queue()
+        self._ready, self._awaiting_lanes, self._at_barrier, self._polling = (_Queue() for _ in range(4))
+        late = self._grid.in_odd_block() & staggered
+        self._ready.add(0, self._grid.started & ~late)
+        self._polling.add(0, self._grid.started & late)
         self._exited = ~self._grid.started
         self._last_poll: tuple[object, list[Array]] = (None, [])
 
