@@ -6,9 +6,12 @@ from dataclasses import dataclass, replace
 from types import SimpleNamespace
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from conformance.arch import Target
 from conformance.kernels.source import Source
+from conformance.toolchain.batching import Group, divide
 from conformance.toolchain.builder import Builder, Unit, plan_batches
 from conformance.toolchain.cache import Cache
 from conformance.toolchain.compilers import Nvcc, Nvrtc, Tools
@@ -148,11 +151,31 @@ def test_workers_that_share_a_cache_build_once(project):
     assert project.progress[-1].startswith("built 4 of 4")
 
 
-@pytest.mark.parametrize(("count", "cores", "sizes"), [(8, 2, [8]), (12, 16, [2] * 6), (30, 2, [10] * 3)])
+@pytest.mark.parametrize(
+    ("count", "cores", "sizes"), [(8, 1, [8]), (8, 2, [4, 4]), (12, 16, [1] * 12), (40, 2, [10] * 4)]
+)
 def test_batches_are_few_yet_keep_the_cores_busy(tmp_path, count, cores, sizes):
     project = Project(tmp_path, Nvcc)
-    batches = plan_batches([project.unit(f"kernel{index}") for index in range(count)], cores)
+    units = [project.unit(f"kernel{index}") for index in range(count)]
+    batches = plan_batches(units, cores)
     assert list(map(len, batches)) == sizes
+    assert [unit for batch in batches for unit in batch] == units
+
+
+def test_a_group_is_not_divided_while_others_keep_the_cores_busy():
+    assert divide([Group(12, 12, 5, 2)] * 4, 4) == [(index, slice(0, 12)) for index in range(4)]
+
+
+_GROUPS = st.builds(Group, st.integers(1, 200), st.integers(1, 48), st.floats(0.1, 30), st.floats(0.1, 10))
+
+
+@given(st.lists(_GROUPS, min_size=1, max_size=5), st.integers(1, 64))
+def test_each_kernel_is_in_one_batch_and_no_batch_is_too_large(groups, cores):
+    batches = [(index, range(groups[index].size)[span]) for index, span in divide(groups, cores)]
+    assert all(0 < len(members) <= groups[index].largest_batch for index, members in batches)
+    assert sorted((index, member) for index, members in batches for member in members) == [
+        (index, member) for index, group in enumerate(groups) for member in range(group.size)
+    ]
 
 
 def test_a_compiler_that_dies_without_an_error_says_so():

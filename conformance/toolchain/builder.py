@@ -1,6 +1,5 @@
 """Builds whatever the cache lacks, in batches and on all cores."""
 
-import math
 import os
 import tempfile
 import time
@@ -14,6 +13,7 @@ from pathlib import Path
 from conformance.arch import Target
 from conformance.kernels.kernel import Kernel
 from conformance.kernels.source import Source, facts_tag, render
+from conformance.toolchain.batching import Group, divide
 from conformance.toolchain.cache import Cache, Entry, make_key
 from conformance.toolchain.compilers import SOURCE_FILE, Compiler
 from conformance.toolchain.diagnostics import first_error
@@ -50,22 +50,17 @@ Batch = list[Unit]
 
 
 def plan_batches(units: Iterable[Unit], cores: int) -> list[Batch]:
-    """As few compiles as keep the cores busy."""
-    groups: dict[object, Batch] = defaultdict(list)
+    alike: dict[object, Batch] = defaultdict(list)
     for unit in units:
-        groups[unit.compiler.name, unit.target, unit.source.prelude].append(unit)
-    batches = []
-    for group in groups.values():
-        compiler = group[0].compiler
-        wanted = min(len(group), round(cores * compiler.share_of_cores))
-        count = max(wanted, math.ceil(_fullness(group)))
-        # Dealt like cards, because neighbours in a suite are alike in cost.
-        batches += [group[index::count] for index in range(count)]
-    return sorted(batches, key=_fullness, reverse=True)
+        alike[unit.compiler.name, unit.target, unit.source.prelude].append(unit)
+    members = list(alike.values())
+    return [members[index][span] for index, span in divide(list(map(_group, members)), cores)]
 
 
-def _fullness(batch: Batch) -> float:
-    return sum(unit.kernel.build_weight for unit in batch) / batch[0].compiler.largest_batch
+def _group(units: Batch) -> Group:
+    compiler, weight = units[0].compiler, units[0].kernel.build_weight
+    costs = (weight * seconds for seconds in (compiler.seconds_to_start, compiler.seconds_for_each))
+    return Group(len(units), compiler.largest_batch // weight, *costs)
 
 
 class Builder:
@@ -123,7 +118,7 @@ class Builder:
         batch = list(filter(self._is_missing, batch))
         if not batch:
             return []
-        exit_code, log, outputs = _compile(batch[0], batch, processes)
+        exit_code, log, outputs = compile_batch(batch[0], batch, processes)
         if exit_code == 0:
             self._store(batch, log, outputs)
             return []
@@ -132,7 +127,7 @@ class Builder:
             if blamed:
                 return [[unit for unit in batch if unit not in blamed], *([unit] for unit in blamed)]
             # If the includes alone fail, no smaller batch can do better.
-            exit_code, log, _ = _compile(batch[0], [], processes)
+            exit_code, log, _ = compile_batch(batch[0], [], processes)
             if exit_code == 0:
                 return [batch[::2], batch[1::2]]
         for unit in batch:
@@ -147,7 +142,7 @@ class Builder:
             self._cache.put(unit.key, Entry(files, facts | read_resources(log, unit.kernel.symbol)))
 
 
-def _compile(model: Unit, batch: Batch, processes: ProcessGroup) -> tuple[int, str, dict[str, bytes]]:
+def compile_batch(model: Unit, batch: Batch, processes: ProcessGroup) -> tuple[int, str, dict[str, bytes]]:
     """Compile `batch` after the prelude, and with the compiler and target, of `model`."""
     compiler, prelude = model.compiler, model.source.prelude
     # Numbered as in each kernel's source alone, which is the file that a failure leaves behind.

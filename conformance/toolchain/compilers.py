@@ -38,9 +38,10 @@ class Compiler(ABC):
     side: ClassVar[Side] = "device"
     outputs: ClassVar[tuple[str, ...]] = (".cubin", ".ptx")
     """The first holds the facts."""
-    # A compile costs several seconds before its first kernel. Past this many, batches only balance worse.
     largest_batch: ClassVar[int] = 12
-    share_of_cores: ClassVar[float] = 0.4
+    """For the sake of memory."""
+    seconds_to_start: ClassVar[float] = 5
+    seconds_for_each: ClassVar[float] = 2.5
     has_target: ClassVar[bool] = True
     """Without one, what it builds runs on the host's processor."""
 
@@ -128,7 +129,7 @@ class ShimCompiler(Nvcc):
     side = "host"
     outputs = (".so",)
     largest_batch = 48
-    share_of_cores = 0.25
+    seconds_to_start, seconds_for_each = 8, 0.4
     has_target = False
 
     def flags(self, target: Target | None) -> list[str]:
@@ -152,7 +153,7 @@ class PlainCxx(Compiler):
     name = "host"
     outputs = (".native",)
     largest_batch = 48
-    share_of_cores = 0.25
+    seconds_to_start, seconds_for_each = 2, 0.5
     has_target = False
 
     @property
