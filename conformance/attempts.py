@@ -1,12 +1,9 @@
 """Runs single problems on one built kernel, and shrinks one that fails."""
 
 import time
-import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-
-import numpy as np
 
 from conformance.environment import Environment
 from conformance.execution.plan import Device, Job, Outputs
@@ -14,7 +11,7 @@ from conformance.kernels.kernel import Kernel
 from conformance.reference.casts import Values
 from conformance.reporting.mismatch import judge
 from conformance.reporting.reproducer import Evidence
-from conformance.testgen.families import family_of, prepare
+from conformance.testgen.families import family_of
 from conformance.testgen.trial import Problem, Trial
 from conformance.verdict import CannotRun, Failure, FailureKind
 
@@ -29,10 +26,7 @@ class BuiltKernel:
 
     def attempt(self, problem: Problem) -> list[Values] | Evidence:
         """The outputs that matched exactly, or how it failed. Raises a failure that comes before the run."""
-        # Without the compiler, so that both see the same data.
-        labels = (zlib.crc32(text.encode()) for text in (self.kernel.name, problem.purpose))
-        random = np.random.default_rng([self.environment.settings.data_seed, *labels])
-        trial = prepare(self.kernel, problem, random, has_gpu=bool(self.device.capability))
+        trial = self.environment.trials.get(self.kernel, problem, has_gpu=bool(self.device.capability))
         launches: list[Outputs] = []
         try:
             launches = self._launch(trial)

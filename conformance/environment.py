@@ -19,6 +19,7 @@ from conformance.testgen.known_issues import Circumstances, KnownIssue
 from conformance.testgen.shape_files import UserShape, read_shapes
 from conformance.testgen.shards import Shard
 from conformance.testgen.suite import Level
+from conformance.testgen.trial_store import TrialStore
 from conformance.toolchain.builder import Builder, Unit
 from conformance.toolchain.cache import Cache, default_folder
 from conformance.toolchain.compilers import KERNEL_COMPILERS, Compiler, ShimCompiler, Tools
@@ -68,6 +69,7 @@ class Environment:
         self.settings = settings
         self._run = run
         self._sandboxes = dict[Device, Sandbox]()
+        self.trials = TrialStore(settings.data_seed)
 
     @cached_property
     def tools(self) -> Tools:

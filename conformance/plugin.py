@@ -113,6 +113,8 @@ def pytest_runtestloop(session: pytest.Session) -> Generator[None, object, objec
         if hasattr(config, "workerinput"):
             # On another host, the controller could not.
             environment.check()
+        if environment.device and not environment.settings.sanitize:
+            environment.sandbox(environment.device).warm_up()
         offered = (case for case in cases if not environment.obstacle(case))
         environment.builder.build(unit for case in offered for unit in environment.units(case))
     # The references are small, and BLAS threads in every worker would only fight for the cores.

@@ -20,13 +20,20 @@ _GRACE_SECONDS = 2
 
 class Sandbox:
     def __init__(self, device: Device) -> None:
-        """The child starts with the first job."""
         self._executor = str(device.ordinal) if device.capability else device.name
         self._child: tuple[subprocess.Popen[bytes], Connection] | None = None
+        self._is_ready = False
+
+    def warm_up(self) -> None:
+        """Lets the child start while the caller does other work. Otherwise it starts with the first job."""
+        self._child = self._child or self._start()
 
     def run(self, job: Job) -> list[Outputs]:
         try:
-            _, connection = self._child or self._start()
+            _, connection = self._child = self._child or self._start()
+            if not self._is_ready:
+                self._receive(_START_SECONDS, _START_SECONDS)
+                self._is_ready = True
             connection.send(job)
             outputs: list[Outputs] = self._receive(job.timeout + _GRACE_SECONDS, job.timeout)
         except CannotRun:
@@ -66,9 +73,8 @@ class Sandbox:
                 stdin=theirs.fileno(),
                 process_group=0,  # Ctrl-C is the parent's to handle.
             )
-        self._child = process, Connection(ours.detach())
-        self._receive(_START_SECONDS, _START_SECONDS)
-        return self._child
+        self._is_ready = False
+        return process, Connection(ours.detach())
 
     def _receive(self, patience: float, limit: float) -> Any:
         assert self._child

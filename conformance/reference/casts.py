@@ -17,7 +17,10 @@ Values = NDArray[Any]
 _TF32_BITS = np.uint32(0xFFFFE000)
 
 
-def _ml_dtypes() -> Any:
+def _library(element: Element) -> Any:
+    """The module that has the element's type."""
+    if hasattr(np, element.storage):
+        return np
     # Imported here, because it takes longer than collecting every suite.
     import ml_dtypes
 
@@ -26,16 +29,17 @@ def _ml_dtypes() -> Any:
 
 @cache
 def _storage(element: Element) -> np.dtype[Any]:
-    return np.dtype(getattr(_ml_dtypes(), element.storage, element.storage))
+    scalar: type[np.generic] = getattr(_library(element), element.storage)
+    return np.dtype(scalar)
 
 
 @cache
 def limits(element: Element) -> tuple[float, float]:
     """The lowest and the highest finite value."""
     if element.is_integer:
-        integers = _ml_dtypes().iinfo(_storage(element))
+        integers = _library(element).iinfo(_storage(element))
         return float(integers.min), float(integers.max)
-    floats = _ml_dtypes().finfo(_storage(element))
+    floats = _library(element).finfo(_storage(element))
     highest = min(float(floats.max), (2 - 2.0 ** (1 - element.precision)) * 2.0 ** (floats.maxexp - 1))
     return 0 if element.kind == "scale" else -highest, highest
 
@@ -45,7 +49,7 @@ def smallest_step(element: Element) -> float:
     """The spacing of the values around zero."""
     if element.is_integer:
         return 1.0
-    return float(2.0 ** (_ml_dtypes().finfo(_storage(element)).minexp + 1 - element.precision))
+    return float(2.0 ** (_library(element).finfo(_storage(element)).minexp + 1 - element.precision))
 
 
 def unit_roundoff(element: Element) -> float:
