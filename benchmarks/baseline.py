@@ -1,0 +1,44 @@
+"""The peer's method with our sources: `python -m benchmarks.baseline NAME...` builds each case alone."""
+
+import os
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from conformance.arch import Target
+from conformance.environment import Environment, Settings
+from conformance.testgen.cases import Case, parse_cases
+from conformance.toolchain.builder import Unit
+from conformance.toolchain.compilers import ShimCompiler
+
+
+class PlainShim(ShimCompiler):
+    """With the device pass that nvcc makes unless it is kept from it."""
+
+    def flags(self, target: Target | None) -> list[str]:
+        return [*super().flags(target), f"-arch={target}"]
+
+    def translation_unit(self, code: str) -> str:
+        return code
+
+
+def alone(folder: Path, case: Case) -> Environment:
+    """Each case has a cache of its own, so that no two share a shim."""
+    settings = Settings(run_on="none", kernel_cache=folder / case.name)
+    return Environment(settings, "baseline", report=lambda line: None)
+
+
+def _build(case: Case) -> None:
+    environment = alone(Path(), case)
+    # Found once: the peer does not fingerprint its headers at all.
+    environment.tools = _SHARED.tools
+    binary, _ = environment.units(case)
+    environment.builder.get(binary)
+    environment.builder.get(Unit(case.kernel, PlainShim(environment.tools), binary.target))
+
+
+_SHARED = Environment(Settings(run_on="none"), "baseline")
+
+if __name__ == "__main__":
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        list(pool.map(_build, (case for name in sys.argv[1:] for case in parse_cases(name))))
