@@ -1,1 +1,1 @@
-"""Measures the harness beside CUTLASS's own. docs/speed.md has the method and the results."""
+"""Measures the harness beside CUTLASS's own. docs/figures.md has the method and the results."""

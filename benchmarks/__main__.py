@@ -14,7 +14,7 @@ BENCHMARKS = {
     "gpu": (runs.against_peer, workloads.upstream_f16),
 }
 
-parser = argparse.ArgumentParser(prog="python -m benchmarks", description="See docs/speed.md.")
+parser = argparse.ArgumentParser(prog="python -m benchmarks", description="See docs/figures.md.")
 parser.add_argument("names", nargs="+", choices=BENCHMARKS)
 for name in parser.parse_args().names:
     benchmark, kernels = BENCHMARKS[name]
