@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from conformance.verdict import Failure, FailureKind
@@ -90,7 +89,7 @@ class Buffer:
                 f"{np.count_nonzero(changed):,} bytes {what} were overwritten",
                 {"where": f"the first is {self.describe(int(self.window_starts[window] + position))}"},
             )
-        return sliding_window_view(windows, self._line_bytes, axis=1)[:, GUARD_BYTES + self.line_offsets]
+        return self._line_at_each_byte(windows)[:, GUARD_BYTES + self.line_offsets]
 
     def describe(self, offset: int) -> str:
         """Where the byte at `offset` from the pointer lies."""
@@ -112,5 +111,9 @@ class Buffer:
         return int(self.lines.shape[2])
 
     def _set_lines(self, windows: Bytes, lines: Bytes) -> None:
-        every_line = sliding_window_view(windows, self._line_bytes, axis=1, writeable=True)
-        every_line[:, GUARD_BYTES + self.line_offsets] = lines
+        self._line_at_each_byte(windows)[:, GUARD_BYTES + self.line_offsets] = lines
+
+    def _line_at_each_byte(self, windows: Bytes) -> Bytes:
+        """As sliding_window_view, whose checks take longer than a small buffer's copy."""
+        (count, size), width = windows.shape, self._line_bytes
+        return np.ndarray((count, size - width + 1, width), np.uint8, windows, strides=(size, 1, 1))

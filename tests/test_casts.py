@@ -13,6 +13,7 @@ from conformance.elements import (
     e5m2,
     f16,
     f32,
+    f64,
     s4,
     s8,
     s32,
@@ -88,3 +89,10 @@ def test_four_fp6_values_fill_three_bytes_from_the_lowest_bit():
 
 def test_limits():
     assert [limits(element) for element in (f16, s4, u8)] == [(-65504, 65504), (-8, 7), (0, 255)]
+
+
+@pytest.mark.parametrize("element", [f16, bf16, f64])
+def test_rounding_keeps_infinities_and_nans_and_takes_a_scalar(element):
+    special = np.array([np.inf, -np.inf, np.nan, 0])
+    assert np.array_equal(round_to(element, special), special, equal_nan=True)
+    assert round_to(element, np.array(-1.5)).item() == -1.5

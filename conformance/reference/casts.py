@@ -15,6 +15,7 @@ from conformance.elements import Element, tf32, ue8m0
 Values = NDArray[Any]
 
 _TF32_BITS = np.uint32(0xFFFFE000)
+_EXPONENT_BITS = np.uint64(0x7FF << 52)
 
 
 def _library(element: Element) -> Any:
@@ -65,8 +66,9 @@ def step_at(element: Element, values: Values) -> Values:
     """The spacing of `element` at each real value."""
     if element.is_integer:
         return np.ones_like(values)
-    _, exponents = np.frexp(values)
-    steps: Values = np.maximum(np.ldexp(1.0, exponents - element.precision), smallest_step(element))
+    # The power of two at or below each value. It is several times quicker than frexp.
+    powers = (np.asarray(values, np.float64).view(np.uint64) & _EXPONENT_BITS).view(np.float64)
+    steps: Values = (powers * 2.0 ** (1 - element.precision)).clip(smallest_step(element), limits(element)[1])
     return steps
 
 
@@ -83,10 +85,11 @@ def round_to(element: Element, values: Values) -> Values:
     if element == ue8m0:
         powers: Values = np.clip(np.ceil(values / steps) * steps, smallest_step(element), highest)
         return powers
-    rounded: Values = np.rint(values / steps) * steps
+    rounded = np.asarray(np.rint(values / steps) * steps)
     if element.bits <= 8:
         return rounded.clip(lowest, highest)
-    return np.where(np.abs(rounded) > highest, np.copysign(np.inf, values), rounded)
+    rounded[np.abs(rounded) > highest] *= np.inf
+    return rounded
 
 
 def encode(element: Element, values: Values) -> Bytes:

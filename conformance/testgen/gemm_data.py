@@ -197,10 +197,9 @@ class _Drawing(Generic[_Reference]):
     def _integer_matrix(self, operand: str, element: Element, size: int) -> Values:
         """Never zero, so that every product counts."""
         shape = (*self.problem.shape(operand), 1 + element.is_complex)
-        values = self.random.integers(-size if self._is_signed(element) else 0, size, shape).astype(
-            np.float64
-        )
-        return _from_components(np.minimum(values + (values >= 0), limits(element)[1]))
+        values = self.random.integers(-size if self._is_signed(element) else 0, size, shape)
+        values += values >= 0
+        return _from_components(np.minimum(values, limits(element)[1], dtype=np.float64))
 
     def _real_matrix(self, operand: str, element: Element, narrow: Element | None) -> Values:
         if element.is_integer:
