@@ -50,6 +50,11 @@ def _scheduling(
 ) -> Iterator[GemmProblem]:
     many = replace(base, m=m.extent(2 * multiprocessors + 1, -1), n=n.extent(0, 3), fits_the_device=True)
     yield replace(many, purpose="more tiles than multiprocessors")
+    if not kernel.stream_k:
+        # The slices of a small grid run in step on a GPU, which hides one that waits for the wrong tile.
+        wide = replace(many, m=m.step, n=n.extent(2 * multiprocessors + 1, -1), k=2 * k.step)
+        waves = replace(wide, purpose="serial split-K in several waves", slices=2, alpha=2, beta=-1)
+        yield _long_enough_to_split(waves, k, kernel)
     if kernel.swizzle > 1:
         # CUTLASS uses a swizzle only with enough tiles along the kernel's N, which is D's M when transposed.
         across, along = 2, kernel.swizzle
