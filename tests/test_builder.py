@@ -44,7 +44,9 @@ class Project:
         tools = Tools(find_cutlass(self.folder), TOOLKIT, find_host_compiler())
         return replace(
             TinyUnit(
-                SimpleNamespace(name=name, symbol=name, build_weight=1), self.compiler(tools), Target(80)
+                SimpleNamespace(name=name, symbol=name, build_weight=1, include_folders=()),
+                self.compiler(tools),
+                Target(80),
             ),
             **changes,
         )
