@@ -2,6 +2,8 @@
 
 import os
 import signal
+import subprocess
+import sys
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -12,7 +14,16 @@ from conformance.execution.plan import Device
 from conformance.runner import CaseRun
 from conformance.testgen.cases import Case
 from conformance.verdict import CannotRun, Failure
-from tests.support import SMALL, conformance, finish, processes_started_by, read_junit, start, wait_until
+from tests.support import (
+    CHECKOUT,
+    SMALL,
+    conformance,
+    finish,
+    processes_started_by,
+    read_junit,
+    start,
+    wait_until,
+)
 
 NVCC, NVRTC = (f"test_{SMALL.name}_{compiler}" for compiler in ("nvcc", "nvrtc"))
 WITNESS = f"test_{SMALL.name}_known_k_zero_reads_nvcc"
@@ -135,3 +146,9 @@ def test_a_build_that_is_interrupted_or_killed_leaves_no_process_and_costs_only_
         assert finish(process).returncode in (2, -signal.SIGKILL)
         wait_until(lambda leader=process: not processes_started_by(leader), seconds=2)
     assert "1 passed" in conformance(*arguments, cwd=tmp_path).stdout
+
+
+def test_the_plugin_and_the_cpu_executor_start_without_the_slow_imports():
+    code = "import sys, conformance.plugin, conformance.execution.ptx.executor; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], cwd=CHECKOUT, text=True).split()
+    assert {"numpy", "ml_dtypes", "cupy"}.intersection(loaded) == {"numpy"}

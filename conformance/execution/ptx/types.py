@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
@@ -14,18 +13,36 @@ Mask = NDArray[np.bool_]
 Indices = NDArray[np.int64]
 DType = np.dtype[Any]
 
-DTYPES: dict[str, DType] = {
-    "pred": np.dtype(np.bool_),
+_BEYOND_NUMPY = {"bf16": "bfloat16", "e4m3": "float8_e4m3fn", "e5m2": "float8_e5m2"}
+
+
+def _ml_dtypes() -> Any:
+    # Imported here, because it takes a third as long as a whole case.
+    import ml_dtypes
+
+    return ml_dtypes
+
+
+class _Types(dict[str, DType]):
+    def __missing__(self, name: str) -> DType:
+        if name.endswith("x2"):
+            # Viewing a register as a pair adds an axis of two.
+            self[name] = np.dtype((self[name.removesuffix("x2")], 2))
+        else:
+            self[name] = np.dtype(getattr(_ml_dtypes(), _BEYOND_NUMPY[name]))
+        return self[name]
+
+
+DTYPES = _Types(
+    pred=np.dtype(np.bool_),
     **{f"{kind}{bits}": np.dtype(f"uint{bits}") for kind in "bu" for bits in (8, 16, 32, 64)},
     **{f"s{bits}": np.dtype(f"int{bits}") for bits in (8, 16, 32, 64)},
     **{f"f{bits}": np.dtype(f"float{bits}") for bits in (16, 32, 64)},
-    "bf16": np.dtype(ml_dtypes.bfloat16),
-    "e4m3": np.dtype(ml_dtypes.float8_e4m3fn),
-    "e5m2": np.dtype(ml_dtypes.float8_e5m2),
-    # Viewing a register as one of these adds an axis of two.
-    "f16x2": np.dtype((np.float16, 2)),
-    "bf16x2": np.dtype((ml_dtypes.bfloat16, 2)),
-}
+)
+
+
+def float_limits(dtype: DType) -> Any:
+    return (np if issubclass(dtype.type, np.floating) else _ml_dtypes()).finfo(dtype)
 
 
 def bits_of(type_name: str) -> int:

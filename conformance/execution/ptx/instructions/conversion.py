@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 
-import ml_dtypes
 import numpy as np
 
 from conformance.execution.ptx.instructions import rounding
 from conformance.execution.ptx.instructions.table import compute, spelling
 from conformance.execution.ptx.machine import Step
 from conformance.execution.ptx.operands import Operands
-from conformance.execution.ptx.types import DTYPES, Array, Unsupported, bits_of
+from conformance.execution.ptx.types import DTYPES, Array, Unsupported, bits_of, float_limits
 
 _INTEGER = r"([su](?:8|16|32|64))"
 _FLOAT = r"(b?f16|f32|f64)"
@@ -99,7 +98,7 @@ def pair_of_floats(operands: Operands, mode: str, half: str) -> Step:
 @spelling(r"cvt\.rn\.satfinite\.(e4m3|e5m2)x2\.f32")
 def to_fp8_pair(operands: Operands, narrow: str) -> Step:
     dtype = DTYPES[narrow]
-    largest = float(ml_dtypes.finfo(dtype).max)
+    largest = float(float_limits(dtype).max)
 
     def converted(a: Array) -> Array:
         bits: Array = np.clip(a, -largest, largest).astype(dtype).view(np.uint8)

@@ -2,10 +2,9 @@
 
 from fractions import Fraction
 
-import ml_dtypes
 import numpy as np
 
-from conformance.execution.ptx.types import Array, DType
+from conformance.execution.ptx.types import Array, DType, float_limits
 
 TO_INTEGER = {"rn": np.rint, "rz": np.trunc, "rm": np.floor, "rp": np.ceil}
 
@@ -16,7 +15,7 @@ def narrow(values: Array, dtype: DType, mode: str) -> Array:
     """Rounds float64 values once."""
     if mode == "rn" and dtype.kind == "f":
         return values.astype(dtype)
-    limits = ml_dtypes.finfo(dtype)
+    limits = float_limits(dtype)
     step = np.ldexp(1.0, np.maximum(np.frexp(values)[1] - 1, limits.minexp) - limits.nmant)
     rounded = TO_INTEGER[mode](values / step) * step
     # A finite value overflows only in a direction in which the mode rounds away from zero.
@@ -27,9 +26,7 @@ def narrow(values: Array, dtype: DType, mode: str) -> Array:
 
 def flush(values: Array) -> Array:
     """Subnormal values become a zero of their sign."""
-    return np.where(
-        np.abs(values) < ml_dtypes.finfo(values.dtype).tiny, values * values.dtype.type(0), values
-    )
+    return np.where(np.abs(values) < float_limits(values.dtype).tiny, values * values.dtype.type(0), values)
 
 
 def saturate(values: Array) -> Array:
