@@ -129,6 +129,21 @@ def test_a_kernel_that_does_not_compile_fails_alone(project, statement, error):
     assert project.builds == 1
 
 
+def test_a_batch_that_takes_too_much_memory_is_halved_and_a_lone_kernel_is_not_limited(project, monkeypatch):
+    monkeypatch.setattr("conformance.toolchain.builder._MOST_BYTES_FOR_A_BATCH", 30e6)
+    monkeypatch.setattr("conformance.toolchain.processes._SECONDS_BETWEEN_LOOKS", 0.005)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0})
+    project.header.write_text("#include <cuda/std/atomic>\nconstexpr int kValue = 1111;\n")
+    units, builder = [project.unit(f"kernel{index}") for index in range(3)], project.builder()
+    builder.build(units)
+    assert [line.partition(" takes")[0] for line in project.progress if "memory" in line] == [
+        "a batch of 3",
+        "a batch of 2",
+    ]
+    assert len({builder.get(unit).files[".ptx"] for unit in units}) == 3
+    assert project.builds == 1
+
+
 def test_a_compile_error_is_tried_again_in_the_next_run(project):
     for run in ("one", "one", "two"):
         with pytest.raises(Failure):
@@ -154,7 +169,8 @@ def test_workers_that_share_a_cache_build_once(project):
 
 
 @pytest.mark.parametrize(
-    ("count", "cores", "sizes"), [(8, 1, [8]), (8, 2, [4, 4]), (12, 16, [1] * 12), (40, 2, [10] * 4)]
+    ("count", "cores", "sizes"),
+    [(8, 1, [8]), (8, 2, [4, 4]), (12, 16, [1] * 12), (40, 2, [20] * 2), (60, 2, [15] * 4)],
 )
 def test_batches_are_few_yet_keep_the_cores_busy(tmp_path, count, cores, sizes):
     project = Project(tmp_path, Nvcc)

@@ -29,7 +29,6 @@ class CollectiveGemm(GemmKernel):
     family: ClassVar[str] = "Gemm"
     template: ClassVar[str] = "collective.cu.j2"
     api: ClassVar[int] = 3
-    build_weight: ClassVar[int] = 4
     multipliers: ClassVar[tuple[Multiplier, ...]] = COLLECTIVE_MULTIPLIERS
     schedule_tags: ClassVar[Tags] = DENSE_TAGS
 

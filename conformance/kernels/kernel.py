@@ -47,8 +47,6 @@ class Kernel(ABC):
     """A file in `templates/` that renders each `part`: device and host, their preludes, and standalone."""
     api: ClassVar[int]
     """2 or 3, for CUTLASS's 2.x and 3.x APIs."""
-    build_weight: ClassVar[int] = 1
-    """How many ordinary kernels' places it takes in a batch, by the compiler's memory."""
     compilers: ClassVar[tuple[str, ...]] = ("nvcc", "nvrtc")
 
     arch: int
@@ -57,6 +55,11 @@ class Kernel(ABC):
     @abstractmethod
     def name(self) -> str:
         """The test's name without `test_` and the compiler. It determines the kernel."""
+
+    @property
+    def build_weight(self) -> int:
+        """How many 2.x kernels' places it takes in a batch, by the compiler's memory."""
+        return 1 if self.api == 2 else 4 if self.arch < 100 else 12
 
     @classmethod
     @abstractmethod

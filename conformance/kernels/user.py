@@ -119,7 +119,6 @@ class UserCollectiveGemm(UserGemm):
 
     template: ClassVar[str] = "user_collective.cu.j2"
     api: ClassVar[int] = 3
-    build_weight: ClassVar[int] = 4
 
     def __post_init__(self) -> None:
         if self.arch not in (90, 100):

@@ -1,5 +1,6 @@
 """Builds whatever the cache lacks, in batches and on all cores."""
 
+import math
 import os
 import tempfile
 import time
@@ -17,11 +18,13 @@ from conformance.toolchain.batching import Group, divide
 from conformance.toolchain.cache import Cache, Entry, make_key
 from conformance.toolchain.compilers import SOURCE_FILE, Compiler
 from conformance.toolchain.diagnostics import first_error
-from conformance.toolchain.processes import ProcessGroup
+from conformance.toolchain.processes import ProcessGroup, TooLarge
 from conformance.toolchain.readback import read_facts, read_resources
 from conformance.verdict import Failure, FailureKind
 
 _SECONDS_BETWEEN_REPORTS = 15
+# Below 4 GB by what a compiler can take between two looks at it.
+_MOST_BYTES_FOR_A_BATCH = 3.7e9
 
 
 @dataclass(frozen=True)
@@ -58,9 +61,9 @@ def plan_batches(units: Iterable[Unit], cores: int) -> list[Batch]:
 
 
 def _group(units: Batch) -> Group:
-    compiler, weight = units[0].compiler, units[0].kernel.build_weight
-    costs = (weight * seconds for seconds in (compiler.seconds_to_start, compiler.seconds_for_each))
-    return Group(len(units), compiler.largest_batch // weight, *costs)
+    compiler, weight = units[0].compiler, max(unit.kernel.build_weight for unit in units)
+    largest = compiler.largest_batch // weight
+    return Group(len(units), largest, compiler.seconds_to_start, weight * compiler.seconds_for_each)
 
 
 class Builder:
@@ -118,7 +121,11 @@ class Builder:
         batch = list(filter(self._is_missing, batch))
         if not batch:
             return []
-        exit_code, log, outputs = compile_batch(batch[0], batch, processes)
+        try:
+            exit_code, log, outputs = compile_batch(batch[0], batch, processes)
+        except TooLarge:
+            self._report(f"a batch of {len(batch)} takes too much memory, and is built in halves")
+            return _halves(batch)
         if exit_code == 0:
             self._store(batch, log, outputs)
             return []
@@ -129,7 +136,7 @@ class Builder:
             # If the includes alone fail, no smaller batch can do better.
             exit_code, log, _ = compile_batch(batch[0], [], processes)
             if exit_code == 0:
-                return [batch[::2], batch[1::2]]
+                return _halves(batch)
         for unit in batch:
             error = first_error(log.replace(unit.file_name, "kernel.cu"), exit_code)
             self._cache.put_error(unit.key, self._run, error)
@@ -142,6 +149,10 @@ class Builder:
             self._cache.put(unit.key, Entry(files, facts | read_resources(log, unit.kernel.symbol)))
 
 
+def _halves(batch: Batch) -> list[Batch]:
+    return [batch[: len(batch) // 2], batch[len(batch) // 2 :]]
+
+
 def compile_batch(model: Unit, batch: Batch, processes: ProcessGroup) -> tuple[int, str, dict[str, bytes]]:
     """Compile `batch` after the prelude, and with the compiler and target, of `model`."""
     compiler, prelude = model.compiler, model.source.prelude
@@ -152,6 +163,8 @@ def compile_batch(model: Unit, batch: Batch, processes: ProcessGroup) -> tuple[i
         source = Path(folder) / SOURCE_FILE
         source.write_text(compiler.translation_unit(prelude + "".join(bodies)))
         own_folders = (f"-I{folder}" for folder in model.kernel.include_folders)
-        exit_code, log = processes.run([*compiler.command(model.target), *own_folders], source.parent)
+        command = [*compiler.command(model.target), *own_folders]
+        most_bytes = _MOST_BYTES_FOR_A_BATCH if len(batch) > 1 else math.inf
+        exit_code, log = processes.run(command, source.parent, most_bytes)
         produced = compiler.outputs if exit_code == 0 else ()
         return exit_code, log, {suffix: source.with_suffix(suffix).read_bytes() for suffix in produced}

@@ -38,8 +38,8 @@ class Compiler(ABC):
     side: ClassVar[Side] = "device"
     outputs: ClassVar[tuple[str, ...]] = (".cubin", ".ptx")
     """The first holds the facts."""
-    largest_batch: ClassVar[int] = 12
-    """For the sake of memory."""
+    largest_batch: ClassVar[int] = 24
+    """Of 2.x kernels, for the sake of memory."""
     seconds_to_start: ClassVar[float] = 5
     seconds_for_each: ClassVar[float] = 2.5
     has_target: ClassVar[bool] = True
@@ -128,8 +128,8 @@ class ShimCompiler(Nvcc):
     name = "shim"
     side = "host"
     outputs = (".so",)
-    largest_batch = 48
-    seconds_to_start, seconds_for_each = 8, 0.4
+    largest_batch = 96
+    seconds_to_start, seconds_for_each = 12, 0.3
     has_target = False
 
     def flags(self, target: Target | None) -> list[str]:

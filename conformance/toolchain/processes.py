@@ -1,5 +1,6 @@
 """Runs compilers from many threads, and ends them all when the run is interrupted."""
 
+import math
 import os
 import subprocess
 import threading
@@ -9,6 +10,12 @@ from pathlib import Path
 
 import psutil
 
+_SECONDS_BETWEEN_LOOKS = 1.0
+
+
+class TooLarge(Exception):
+    """A command was ended because of the memory that it took."""
+
 
 class ProcessGroup:
     def __init__(self) -> None:
@@ -16,7 +23,7 @@ class ProcessGroup:
         self._running: set[subprocess.Popen[str]] = set()
         self._cancelled = False
 
-    def run(self, command: list[str], folder: Path) -> tuple[int, str]:
+    def run(self, command: list[str], folder: Path, most_bytes: float = math.inf) -> tuple[int, str]:
         """The exit code and all output of `command`, whose temporary files stay in `folder`."""
         with self._lock:
             if self._cancelled:
@@ -31,11 +38,13 @@ class ProcessGroup:
                 errors="replace",
             )
             self._running.add(process)
-        output, _ = process.communicate()
+        output = _output_within(process, most_bytes)
         with self._lock:
             self._running.remove(process)
             if self._cancelled:
                 raise CancelledError
+        if output is None:
+            raise TooLarge
         return process.returncode, output
 
     def cancel(self) -> None:
@@ -44,6 +53,24 @@ class ProcessGroup:
             for process in self._running:
                 with suppress(psutil.NoSuchProcess):
                     _kill_tree(psutil.Process(process.pid))
+
+
+def _output_within(process: subprocess.Popen[str], most_bytes: float) -> str | None:
+    """None if the process had to be killed."""
+    tree = psutil.Process(process.pid)
+    while _resident_bytes(tree) <= most_bytes:
+        with suppress(subprocess.TimeoutExpired):
+            return process.communicate(timeout=_SECONDS_BETWEEN_LOOKS)[0]
+    _kill_tree(tree)
+    process.communicate()
+    return None
+
+
+def _resident_bytes(tree: psutil.Process) -> int:
+    # A step of nvcc may end while it is looked at. The next look counts.
+    with suppress(psutil.NoSuchProcess):
+        return sum(process.memory_info().rss for process in (tree, *tree.children(recursive=True)))
+    return 0
 
 
 def _kill_tree(process: psutil.Process) -> None:
