@@ -184,6 +184,11 @@ def test_a_group_is_not_divided_while_others_keep_the_cores_busy():
     assert divide([Group(12, 12, 5, 2)] * 4, 4) == [(index, slice(0, 12)) for index in range(4)]
 
 
+def test_batches_are_not_added_for_a_slightly_better_balance():
+    groups = [Group(23, 24, 5, 2.5), Group(23, 24, 5, 2.5), Group(23, 96, 12, 0.3)]
+    assert divide(groups, 2) == [(index, slice(0, 23)) for index in range(3)]
+
+
 _GROUPS = st.builds(Group, st.integers(1, 200), st.integers(1, 48), st.floats(0.1, 30), st.floats(0.1, 10))
 
 

@@ -33,11 +33,13 @@ def divide(groups: Sequence[Group], cores: int) -> list[tuple[int, slice]]:
         batches = [(index, span) for index, group in enumerate(groups) for span in group.spans(counts[index])]
         batches.sort(key=lambda batch: groups[batch[0]].seconds(batch[1]), reverse=True)
         seconds = [groups[index].seconds(span) for index, span in batches]
-        if (ending := _ending(seconds, cores)) < best_seconds:
-            best, best_seconds = batches, ending
+        # The work that a further batch adds is certain, and the balance that it brings is not.
+        perfect = sum(seconds) / cores
+        if (expected := (2 * _ending(seconds, cores) + perfect) / 3) < best_seconds:
+            best, best_seconds = batches, expected
         longest = next((index for index, span in batches if span.stop - span.start > 1), None)
         # Each further batch adds work, so from here on no plan can do better.
-        if longest is None or sum(seconds) / cores >= best_seconds:
+        if longest is None or perfect >= best_seconds:
             return best
         counts[longest] += 1
 

@@ -40,8 +40,8 @@ class Compiler(ABC):
     """The first holds the facts."""
     largest_batch: ClassVar[int] = 24
     """Of 2.x kernels, for the sake of memory."""
-    seconds_to_start: ClassVar[float] = 5
-    seconds_for_each: ClassVar[float] = 2.5
+    seconds_to_start: ClassVar[float] = 6
+    seconds_for_each: ClassVar[float] = 2
     has_target: ClassVar[bool] = True
     """Without one, what it builds runs on the host's processor."""
 
