@@ -10,6 +10,7 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 from conformance import options, scale_out
+from conformance.allocator import keep_freed_memory
 from conformance.collection import (
     DROPPED,
     ENVIRONMENT,
@@ -117,6 +118,7 @@ def pytest_runtestloop(session: pytest.Session) -> Generator[None, object, objec
             environment.sandbox(environment.device).warm_up()
         offered = (case for case in cases if not environment.obstacle(case))
         environment.builder.build(unit for case in offered for unit in environment.units(case))
+    keep_freed_memory()
     # The references are small, and BLAS threads in every worker would only fight for the cores.
     with threadpool_limits(1):
         return (yield)

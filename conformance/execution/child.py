@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 
+from conformance.allocator import keep_freed_memory
 from conformance.execution.executor import Executor
 from conformance.verdict import CannotRun, Failure
 
@@ -47,6 +48,7 @@ def _exit_on_hang_up(connection: Connection) -> None:
 
 
 def main(kind: str, *flags: str) -> None:
+    keep_freed_memory()
     connection = Connection(os.dup(sys.stdin.fileno()))
     threading.Thread(target=_exit_on_hang_up, args=[connection], daemon=True).start()
     with suppress(EOFError, ConnectionError), _sending_errors(connection):
