@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from conformance.arch import Target
+from conformance.kernels.names import parse_kernel
 from conformance.kernels.source import Source
 from conformance.toolchain.batching import Group, divide
 from conformance.toolchain.builder import Builder, Unit, plan_batches
@@ -178,6 +179,14 @@ def test_batches_are_few_yet_keep_the_cores_busy(tmp_path, count, cores, sizes):
     batches = plan_batches(units, cores)
     assert list(map(len, batches)) == sizes
     assert [unit for batch in batches for unit in batch] == units
+
+
+def test_a_heavy_kernel_is_built_alone_and_its_light_neighbours_together(tmp_path):
+    project = Project(tmp_path, Nvcc)
+    light = "SM90_Device_Gemm_f16t_f16n_f16t_tensorop_f32_128x128x64_1x1x1_{}_align8-8-8"
+    names = [light.format(stages) + extra for stages in (3, 4) for extra in ("", "_epi_tma")]
+    units = [Unit(parse_kernel(name), project.unit().compiler, Target.native(90)) for name in names]
+    assert plan_batches(units, 1) == [[units[1]], [units[3]], units[::2]]
 
 
 def test_a_group_is_not_divided_while_others_keep_the_cores_busy():

@@ -30,7 +30,6 @@ class BlockScaledGemm(CollectiveGemm):
     template: ClassVar[str] = "block_scaled.cu.j2"
     multipliers: ClassVar[tuple[Multiplier, ...]] = BLOCK_SCALED_MULTIPLIERS
     schedule_tags: ClassVar[Tags] = BLOCK_SCALED_TAGS
-    build_weight: ClassVar[int] = 24
 
     scales: tuple[Element, int] = (ue8m0, 32)
     """The type of SFA and SFB, and how many elements along K share one."""

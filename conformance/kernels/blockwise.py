@@ -27,7 +27,6 @@ class BlockwiseGemm(CollectiveGemm):
     template: ClassVar[str] = "blockwise.cu.j2"
     multipliers: ClassVar[tuple[Multiplier, ...]] = BLOCKWISE_MULTIPLIERS
     schedule_tags: ClassVar[Tags] = BLOCKWISE_TAGS
-    build_weight: ClassVar[int] = 24
 
     schedule: Schedule = Schedule.COOPERATIVE
     granularity: Shape = (1, 128, 128)

@@ -97,6 +97,14 @@ class CollectiveGemm(GemmKernel):
         return Schedule.PINGPONG if self.tile[0] == 64 else Schedule.COOPERATIVE
 
     @property
+    def build_weight(self) -> int:
+        # Each of these takes about 3 GB alone.
+        has_large_tma_epilogue = self.stores_by_tma and self.tile[0] * self.tile[1] > 64 * 64
+        if self.scaling or self.arch >= 100 or has_large_tma_epilogue:
+            return super().build_weight
+        return 12 if self.a.bits == 32 else 6 if self.stores_by_tma else 4
+
+    @property
     def stores_by_tma(self) -> bool:
         is_auto = self.epilogue is EpilogueSchedule.AUTO
         return self.arch >= 100 if is_auto else self.epilogue is EpilogueSchedule.TMA

@@ -11,6 +11,7 @@ from conformance.kernels.keys import FunctionalKey, Preference
 from conformance.kernels.multipliers import Shape as Shape
 
 COMPILERS = ("nvcc", "nvrtc", "host")
+PLACES_IN_A_BATCH = 24
 POWERS_OF_TWO = tuple(1 << exponent for exponent in range(10))
 
 Rules = Iterator[tuple[bool, str]]
@@ -58,8 +59,8 @@ class Kernel(ABC):
 
     @property
     def build_weight(self) -> int:
-        """How many 2.x kernels' places it takes in a batch, by the compiler's memory."""
-        return 1 if self.api == 2 else 4 if self.arch < 100 else 12
+        """How many of a batch's places it takes, by the compiler's memory."""
+        return 1 if self.api == 2 else PLACES_IN_A_BATCH
 
     @classmethod
     @abstractmethod

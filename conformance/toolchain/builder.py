@@ -55,13 +55,13 @@ Batch = list[Unit]
 def plan_batches(units: Iterable[Unit], cores: int) -> list[Batch]:
     alike: dict[object, Batch] = defaultdict(list)
     for unit in units:
-        alike[unit.compiler.name, unit.target, unit.source.prelude].append(unit)
+        alike[unit.compiler.name, unit.target, unit.source.prelude, unit.kernel.build_weight].append(unit)
     members = list(alike.values())
     return [members[index][span] for index, span in divide(list(map(_group, members)), cores)]
 
 
 def _group(units: Batch) -> Group:
-    compiler, weight = units[0].compiler, max(unit.kernel.build_weight for unit in units)
+    compiler, weight = units[0].compiler, units[0].kernel.build_weight
     largest = compiler.largest_batch // weight
     return Group(len(units), largest, compiler.seconds_to_start, weight * compiler.seconds_for_each)
 

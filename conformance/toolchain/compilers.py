@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from conformance.arch import Target
+from conformance.kernels.kernel import PLACES_IN_A_BATCH
 from conformance.kernels.source import Side
 from conformance.toolchain import nvrtc
 from conformance.toolchain.headers import Cutlass
@@ -38,8 +39,7 @@ class Compiler(ABC):
     side: ClassVar[Side] = "device"
     outputs: ClassVar[tuple[str, ...]] = (".cubin", ".ptx")
     """The first holds the facts."""
-    largest_batch: ClassVar[int] = 24
-    """Of 2.x kernels, for the sake of memory."""
+    largest_batch: ClassVar[int] = PLACES_IN_A_BATCH
     seconds_to_start: ClassVar[float] = 6
     seconds_for_each: ClassVar[float] = 2
     has_target: ClassVar[bool] = True
@@ -128,7 +128,7 @@ class ShimCompiler(Nvcc):
     name = "shim"
     side = "host"
     outputs = (".so",)
-    largest_batch = 96
+    largest_batch = 6 * PLACES_IN_A_BATCH
     seconds_to_start, seconds_for_each = 12, 0.3
     has_target = False
 
