@@ -1,6 +1,5 @@
 """Builds whatever the cache lacks, in batches and on all cores."""
 
-import math
 import os
 import tempfile
 import time
@@ -164,7 +163,7 @@ def compile_batch(model: Unit, batch: Batch, processes: ProcessGroup) -> tuple[i
         source.write_text(compiler.translation_unit(prelude + "".join(bodies)))
         own_folders = (f"-I{folder}" for folder in model.kernel.include_folders)
         command = [*compiler.command(model.target), *own_folders]
-        most_bytes = _MOST_BYTES_FOR_A_BATCH if len(batch) > 1 else math.inf
+        most_bytes = _MOST_BYTES_FOR_A_BATCH if len(batch) > 1 else None
         exit_code, log = processes.run(command, source.parent, most_bytes)
         produced = compiler.outputs if exit_code == 0 else ()
         return exit_code, log, {suffix: source.with_suffix(suffix).read_bytes() for suffix in produced}

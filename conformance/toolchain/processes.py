@@ -1,6 +1,5 @@
 """Runs compilers from many threads, and ends them all when the run is interrupted."""
 
-import math
 import os
 import subprocess
 import threading
@@ -23,7 +22,7 @@ class ProcessGroup:
         self._running: set[subprocess.Popen[str]] = set()
         self._cancelled = False
 
-    def run(self, command: list[str], folder: Path, most_bytes: float = math.inf) -> tuple[int, str]:
+    def run(self, command: list[str], folder: Path, most_bytes: float | None = None) -> tuple[int, str]:
         """The exit code and all output of `command`, whose temporary files stay in `folder`."""
         with self._lock:
             if self._cancelled:
@@ -38,7 +37,7 @@ class ProcessGroup:
                 errors="replace",
             )
             self._running.add(process)
-        output = _output_within(process, most_bytes)
+        output = process.communicate()[0] if most_bytes is None else _output_within(process, most_bytes)
         with self._lock:
             self._running.remove(process)
             if self._cancelled:
