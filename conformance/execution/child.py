@@ -15,7 +15,7 @@ from conformance.verdict import CannotRun, Failure
 
 
 def _create(kind: str, guarded: bool) -> Executor:
-    # Imported here, because CuPy is slow to import and the CPU has no use for it.
+    # Imported here, because each takes time to import and the others have no use for it.
     if kind.isdigit():
         from conformance.execution.gpu import GpuExecutor
 

@@ -1,17 +1,17 @@
 """Runs cubins on a GPU."""
 
 import ctypes
+import weakref
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-import cupy
 from cuda.bindings import driver
 
 from conformance.buffers import Buffer, Bytes
 from conformance.execution.driver import DriverError, call, encode_tensor_map, find_gpu
 from conformance.execution.executor import Executor
-from conformance.execution.gpu_memory import Arena, UnguardedArena, pointer
+from conformance.execution.gpu_memory import Arena, UnguardedArena
 from conformance.execution.plan import Fill, Job, Launch, TensorMap
 from conformance.verdict import Failure, FailureKind
 
@@ -20,10 +20,10 @@ class GpuExecutor(Executor):
     def __init__(self, ordinal: int = 0, guarded: bool = True) -> None:
         self._new_arena = Arena if guarded else UnguardedArena
         self.device = find_gpu(ordinal)
-        self._cuda = cupy.cuda.Device(ordinal)
-        self._cuda.use()
-        # The first call makes the context that the driver calls need.
-        self._cuda.synchronize()
+        # The primary context is also CuPy's, so its arrays can be operands.
+        context = call(driver.cuDevicePrimaryCtxRetain, call(driver.cuDeviceGet, self.device.ordinal))
+        call(driver.cuCtxSetCurrent, context)
+        call(driver.cuCtxSynchronize)
         self._arenas: dict[str, Arena] = {}
         self._cubin = Path()
 
@@ -32,7 +32,7 @@ class GpuExecutor(Executor):
 
     def place(self, buffer: Buffer) -> int:
         if buffer.name not in self._arenas:
-            self._arenas[buffer.name] = self._new_arena(self._cuda.id)
+            self._arenas[buffer.name] = self._new_arena(self.device.ordinal)
         return self._arenas[buffer.name].write(buffer)
 
     def read(self, buffer: Buffer) -> Bytes:
@@ -50,7 +50,8 @@ class GpuExecutor(Executor):
             raise Failure(FailureKind.FAULT, headline, {"descriptor": str(tensor_map)}) from None
 
     def fill(self, fill: Fill) -> None:
-        pointer(fill.address).memset(fill.byte, fill.size)
+        if fill.size:
+            call(driver.cuMemsetD8, fill.address, fill.byte % 256, fill.size)
 
     def launch(self, launch: Launch) -> None:
         params = ctypes.create_string_buffer(launch.params, len(launch.params))
@@ -72,7 +73,8 @@ class GpuExecutor(Executor):
             raise Failure(FailureKind.FAULT, f"the GPU reported {error}") from None
 
     def _function(self, entry: str, shared_bytes: int) -> Any:
-        function = _module(self._cubin, self._cuda.id).get_function(entry).ptr
+        module = _module(self._cubin, self.device.ordinal)
+        function = call(driver.cuModuleGetFunction, module.handle, entry.encode())
         limit = driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
         call(driver.cuFuncSetAttribute, function, limit, shared_bytes)
         return function
@@ -92,9 +94,13 @@ def _launch_in_clusters(function: Any, launch: Launch, arguments: int) -> None:
     call(driver.cuLaunchKernelEx, config, function, arguments, 0)
 
 
+class _Module:
+    def __init__(self, cubin: Path) -> None:
+        self.handle = call(driver.cuModuleLoadData, cubin.read_bytes())
+        weakref.finalize(self, driver.cuModuleUnload, self.handle).atexit = False
+
+
 @lru_cache(maxsize=64)
-def _module(cubin: Path, ordinal: int) -> Any:
+def _module(cubin: Path, ordinal: int) -> _Module:
     """A module belongs to the context of the GPU on which it was loaded."""
-    module = cupy.cuda.Module()
-    module.load(cubin.read_bytes())
-    return module
+    return _Module(cubin)

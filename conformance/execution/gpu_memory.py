@@ -1,6 +1,5 @@
 """GPU memory with nothing mapped behind it, so that a read past an operand is an error."""
 
-import cupy
 import numpy as np
 from cuda.bindings import driver
 
@@ -44,11 +43,11 @@ class Arena:
     def read(self, buffer: Buffer) -> Bytes:
         windows = np.empty_like(buffer.content)
         for start, window in zip(self._window_addresses(buffer), windows, strict=True):
-            pointer(start).copy_to_host(window.ctypes.data, window.size)
+            call(driver.cuMemcpyDtoH, window, start, window.size)
         return windows
 
     def _write_window(self, buffer: Buffer, window: int, address: int) -> None:
-        pointer(address).copy_from_host(buffer.content[window].ctypes.data, buffer.window_bytes)
+        call(driver.cuMemcpyHtoD, address, buffer.content[window], buffer.window_bytes)
 
     def _window_addresses(self, buffer: Buffer) -> list[int]:
         return [buffer.pointer_below(self._limit) + int(start) for start in buffer.window_starts]
@@ -78,12 +77,11 @@ class UnguardedArena(Arena):
         return np.where(buffer.is_payload, super().read(buffer), buffer.content)
 
     def _write_window(self, buffer: Buffer, window: int, address: int) -> None:
+        # Imported here, because it takes longer than a whole case.
+        import cupy
+
         if not buffer.is_workspace:
-            memory = cupy.ndarray(buffer.window_bytes, np.uint8, pointer(address))
+            unowned = cupy.cuda.UnownedMemory(address, 0, None, cupy.cuda.runtime.getDevice())
+            memory = cupy.ndarray(buffer.window_bytes, np.uint8, cupy.cuda.MemoryPointer(unowned, 0))
             content, is_payload = (cupy.asarray(each[window]) for each in (buffer.content, buffer.is_payload))
             cupy.copyto(memory, content, where=is_payload)
-
-
-def pointer(address: int) -> cupy.cuda.MemoryPointer:
-    memory = cupy.cuda.UnownedMemory(address, 0, None, cupy.cuda.runtime.getDevice())
-    return cupy.cuda.MemoryPointer(memory, 0)
