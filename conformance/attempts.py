@@ -1,7 +1,7 @@
 """Runs single problems on one built kernel, and shrinks one that fails."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,6 +23,10 @@ class BuiltKernel:
     files: dict[str, Path]
     device: Device
     environment: Environment
+
+    def expect(self, problems: Iterable[Problem]) -> None:
+        """These will be attempted next."""
+        self.environment.trials.draw_ahead(self.kernel, problems, has_gpu=bool(self.device.capability))
 
     def attempt(self, problem: Problem) -> list[Values] | Evidence:
         """The outputs that matched exactly, or how it failed. Raises a failure that comes before the run."""

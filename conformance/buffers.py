@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,12 +45,12 @@ class Buffer:
         lines, offsets = content.reshape(1, 1, content.size), np.zeros(1, np.int64)
         return cls(name, lines, offsets, alignment, writable, rear_guard=GUARD_BYTES * writable)
 
-    @property
+    @cached_property
     def window_starts(self) -> NDArray[np.int64]:
         """Relative to the pointer that the kernel gets."""
         return np.arange(len(self.lines), dtype=np.int64) * self.window_stride - GUARD_BYTES
 
-    @property
+    @cached_property
     def window_bytes(self) -> int:
         return GUARD_BYTES + int(self.line_offsets.max(initial=0)) + self._line_bytes + self.rear_guard
 
@@ -67,20 +68,20 @@ class Buffer:
             windows = np.tile(_GUARD_PATTERN, repeats)[: shape[0] * shape[1]].reshape(shape)
         else:
             windows = np.full(shape, POISON, np.uint8)
-        self._set_lines(windows, self.lines)
+        self._set_lines(windows, np.ascontiguousarray(self.lines))
         return windows
 
     @cached_property
     def is_payload(self) -> NDArray[np.bool_]:
-        windows = np.zeros(self.content.shape, np.uint8)
-        self._set_lines(windows, np.ones(1, np.uint8))
-        return windows.view(np.bool_)
+        windows = np.zeros(self.content.shape, np.bool_)
+        self._set_lines(windows, np.ones(self._line_bytes, np.bool_))
+        return windows
 
     def payload_after(self, windows: Bytes) -> Bytes:
         """The lines in `windows`, read back after a launch. Fails if anything else has changed."""
         changed = windows != self.content
         if self.writable:
-            changed &= ~self.is_payload
+            self._set_lines(changed, np.zeros(self._line_bytes, np.bool_))
         if changed.any():
             window, position = np.argwhere(changed)[0]
             what = f"outside {self.name}" if self.writable else f"of the input {self.name} or around it"
@@ -89,7 +90,10 @@ class Buffer:
                 f"{np.count_nonzero(changed):,} bytes {what} were overwritten",
                 {"where": f"the first is {self.describe(int(self.window_starts[window] + position))}"},
             )
-        return self._line_at_each_byte(windows)[:, GUARD_BYTES + self.line_offsets]
+        if not (self.writable and self.lines.size):
+            return self.lines
+        lines = self._line_at_each_byte(windows)[:, self.line_offsets]
+        return np.ascontiguousarray(lines).view(np.uint8).reshape(self.lines.shape)
 
     def describe(self, offset: int) -> str:
         """Where the byte at `offset` from the pointer lies."""
@@ -110,10 +114,13 @@ class Buffer:
     def _line_bytes(self) -> int:
         return int(self.lines.shape[2])
 
-    def _set_lines(self, windows: Bytes, lines: Bytes) -> None:
-        self._line_at_each_byte(windows)[:, GUARD_BYTES + self.line_offsets] = lines
+    def _set_lines(self, windows: NDArray[Any], lines: NDArray[Any]) -> None:
+        if self.lines.size:
+            targets = self._line_at_each_byte(windows)
+            targets[:, self.line_offsets] = lines.view(targets.dtype)[..., 0]
 
-    def _line_at_each_byte(self, windows: Bytes) -> Bytes:
-        """As sliding_window_view, whose checks take longer than a small buffer's copy."""
+    def _line_at_each_byte(self, windows: NDArray[Any]) -> NDArray[np.void]:
+        """From the pointer on. A line is one item, which NumPy copies far faster than its bytes."""
         (count, size), width = windows.shape, self._line_bytes
-        return np.ndarray((count, size - width + 1, width), np.uint8, windows, strides=(size, 1, 1))
+        shape = (count, size - GUARD_BYTES - width + 1)
+        return np.ndarray(shape, (np.void, width), windows, GUARD_BYTES, strides=(size, 1))

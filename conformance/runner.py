@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import filterfalse
 
 from conformance.arch import REGISTERS_PER_BLOCK, Target
 from conformance.attempts import BuiltKernel
@@ -180,13 +181,16 @@ class CaseRun:
 
     def _run_problems(self, problems: Sequence[Problem]) -> list[Failure]:
         """Goes on after a mismatch, since which problems fail says much about the cause."""
+        # A user's shapes can be large and many.
+        self._built.expect(filterfalse(_is_users, problems))
         failures = list[Failure]()
         for problem in problems:
             try:
                 self._run_problem(problem)
             except Failure as failure:
                 failures.append(failure)
-                if failure.kind is not FailureKind.MISMATCH:
+                # A sanitizer ends the threads that it objects to, and split-K would wait for them forever.
+                if failure.kind is not FailureKind.MISMATCH or self._environment.sanitizer_on(self._device):
                     break
             except CannotRun:
                 if not failures:
@@ -202,7 +206,7 @@ class CaseRun:
             raise
         self._problems_run += 1
         self.properties |= {"ran_on": self._built.device.name, "problems": self._problems_run}
-        is_users = isinstance(problem, GemmProblem) and problem.is_users
+        is_users = _is_users(problem)
         if is_users:
             self._shapes_run += 1
             self.properties["shapes"] = self._shapes_run
@@ -215,6 +219,10 @@ class CaseRun:
         for values in () if problem.fits_the_device or is_users else outcome:
             self._digest.update(values.tobytes())
             self._digested = True
+
+
+def _is_users(problem: Problem) -> bool:
+    return isinstance(problem, GemmProblem) and problem.is_users
 
 
 def _with_findings(failures: list[Failure], findings: list[Failure]) -> list[Failure]:

@@ -45,7 +45,7 @@ class Project:
         tools = Tools(find_cutlass(self.folder), TOOLKIT, find_host_compiler())
         return replace(
             TinyUnit(
-                SimpleNamespace(name=name, symbol=name, build_weight=1, include_folders=()),
+                SimpleNamespace(name=name, symbol=name, build_weight=1, build_effort=1, include_folders=()),
                 self.compiler(tools),
                 Target(80),
             ),
@@ -190,15 +190,20 @@ def test_a_heavy_kernel_is_built_alone_and_its_light_neighbours_together(tmp_pat
 
 
 def test_a_group_is_not_divided_while_others_keep_the_cores_busy():
-    assert divide([Group(12, 12, 5, 2)] * 4, 4) == [(index, slice(0, 12)) for index in range(4)]
+    assert divide([Group(12, 5, [2] * 12)] * 4, 4) == [(index, slice(0, 12)) for index in range(4)]
 
 
 def test_batches_are_not_added_for_a_slightly_better_balance():
-    groups = [Group(23, 24, 5, 2.5), Group(23, 24, 5, 2.5), Group(23, 96, 12, 0.3)]
+    groups = [Group(24, 5, [2.5] * 23), Group(24, 5, [2.5] * 23), Group(96, 12, [0.3] * 23)]
     assert divide(groups, 2) == [(index, slice(0, 23)) for index in range(3)]
 
 
-_GROUPS = st.builds(Group, st.integers(1, 200), st.integers(1, 48), st.floats(0.1, 30), st.floats(0.1, 10))
+def test_slow_kernels_get_smaller_batches():
+    assert Group(24, 5, [2] * 8 + [4] * 4).spans(4) == [slice(0, 4), slice(4, 8), slice(8, 10), slice(10, 12)]
+
+
+_SECONDS = st.lists(st.floats(0.1, 10), min_size=1, max_size=200)
+_GROUPS = st.builds(Group, st.integers(1, 48), st.floats(0.1, 30), _SECONDS)
 
 
 @given(st.lists(_GROUPS, min_size=1, max_size=5), st.integers(1, 64))

@@ -2,14 +2,15 @@
 
 import os
 import select
+import socket
 import sys
 import threading
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from multiprocessing.connection import Connection
 
 from conformance.allocator import keep_freed_memory
+from conformance.execution.channel import HUNG_UP, Channel
 from conformance.execution.executor import Executor
 from conformance.verdict import CannotRun, Failure
 
@@ -30,33 +31,34 @@ def _create(kind: str, guarded: bool) -> Executor:
 
 
 @contextmanager
-def _sending_errors(connection: Connection) -> Iterator[None]:
+def _sending_errors(channel: Channel) -> Iterator[None]:
     try:
         yield
     except (Failure, CannotRun) as verdict:
-        connection.send(verdict)
+        channel.send(verdict)
     except Exception:
-        connection.send(RuntimeError(f"the executor broke:\n{traceback.format_exc()}"))
+        channel.send(RuntimeError(f"the executor broke:\n{traceback.format_exc()}"))
 
 
-def _exit_on_hang_up(connection: Connection) -> None:
+def _exit_on_hang_up(end: socket.socket) -> None:
     """A hung kernel must not outlive a parent that was killed."""
     watch = select.poll()
-    watch.register(connection, select.POLLRDHUP)
+    watch.register(end, select.POLLRDHUP)
     watch.poll()
     os._exit(1)
 
 
 def main(kind: str, *flags: str) -> None:
     keep_freed_memory()
-    connection = Connection(os.dup(sys.stdin.fileno()))
-    threading.Thread(target=_exit_on_hang_up, args=[connection], daemon=True).start()
-    with suppress(EOFError, ConnectionError), _sending_errors(connection):
+    end = socket.socket(fileno=os.dup(sys.stdin.fileno()))
+    channel = Channel(end)
+    threading.Thread(target=_exit_on_hang_up, args=[end], daemon=True).start()
+    with suppress(*HUNG_UP), _sending_errors(channel):
         executor = _create(kind, guarded="unguarded" not in flags)
-        connection.send("ready")
-        while job := connection.recv():
-            with _sending_errors(connection):
-                connection.send(executor.run(job))
+        channel.send("ready")
+        while job := channel.receive():
+            with _sending_errors(channel):
+                channel.send(executor.run(job))
 
 
 if __name__ == "__main__":

@@ -50,7 +50,8 @@ class Arena:
         call(driver.cuMemcpyHtoD, address, buffer.content[window], buffer.window_bytes)
 
     def _window_addresses(self, buffer: Buffer) -> list[int]:
-        return [buffer.pointer_below(self._limit) + int(start) for start in buffer.window_starts]
+        addresses: list[int] = (buffer.pointer_below(self._limit) + buffer.window_starts).tolist()
+        return addresses
 
     def _map(self, address: int) -> None:
         handle = call(driver.cuMemCreate, self._page_bytes, self._properties, 0)

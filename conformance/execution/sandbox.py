@@ -5,10 +5,10 @@ import signal
 import socket
 import subprocess
 import sys
-from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
+from conformance.execution.channel import HUNG_UP, Channel
 from conformance.execution.plan import Device, Job, Outputs
 from conformance.verdict import CannotRun, Failure, FailureKind
 
@@ -21,7 +21,7 @@ _GRACE_SECONDS = 2
 class Sandbox:
     def __init__(self, device: Device) -> None:
         self._executor = str(device.ordinal) if device.capability else device.name
-        self._child: tuple[subprocess.Popen[bytes], Connection] | None = None
+        self._child: tuple[subprocess.Popen[bytes], Channel] | None = None
         self._is_ready = False
 
     def warm_up(self) -> None:
@@ -30,11 +30,11 @@ class Sandbox:
 
     def run(self, job: Job) -> list[Outputs]:
         try:
-            _, connection = self._child = self._child or self._start()
+            _, channel = self._child = self._child or self._start()
             if not self._is_ready:
                 self._receive(_START_SECONDS, _START_SECONDS)
                 self._is_ready = True
-            connection.send(job)
+            channel.send(job)
             outputs: list[Outputs] = self._receive(job.timeout + _GRACE_SECONDS, job.timeout)
         except CannotRun:
             raise
@@ -49,11 +49,11 @@ class Sandbox:
 
     def close(self) -> None:
         if self._child:
-            (process, connection), self._child = self._child, None
+            (process, channel), self._child = self._child, None
             if process.returncode is None:
                 os.killpg(process.pid, signal.SIGKILL)
             process.wait()
-            connection.close()
+            channel.close()
 
     def _discard(self, cause: BaseException) -> None:
         """Any error may have spoiled the device's context."""
@@ -62,7 +62,7 @@ class Sandbox:
     def _command(self) -> list[str]:
         return [sys.executable, "-P", "-m", "conformance.execution.child", self._executor]
 
-    def _start(self) -> tuple[subprocess.Popen[bytes], Connection]:
+    def _start(self) -> tuple[subprocess.Popen[bytes], Channel]:
         ours, theirs = socket.socketpair()
         # The package may be on the path only because pytest put the checkout there.
         paths = [str(Path(__file__).parents[2]), *sys.path]
@@ -74,16 +74,16 @@ class Sandbox:
                 process_group=0,  # Ctrl-C is the parent's to handle.
             )
         self._is_ready = False
-        return process, Connection(ours.detach())
+        return process, Channel(ours)
 
     def _receive(self, patience: float, limit: float) -> Any:
         assert self._child
-        process, connection = self._child
-        if not connection.poll(patience):
+        process, channel = self._child
+        if not channel.answers_within(patience):
             raise Failure(FailureKind.TIMEOUT, f"the kernel did not end within {limit:g} s")
         try:
-            answer = connection.recv()
-        except (EOFError, ConnectionError):
+            answer = channel.receive()
+        except HUNG_UP:
             code = process.wait()
             cause = f"signal {-code}, {signal.strsignal(-code)}" if code < 0 else f"exit code {code}"
             raise Failure(

@@ -60,9 +60,9 @@ class SanitizedSandbox(Sandbox):
 
     def _let_the_tool_finish(self) -> None:
         if self._child:
-            process, connection = self._child
+            process, channel = self._child
             with suppress(ConnectionError, subprocess.TimeoutExpired):
-                connection.send(None)
+                channel.send(None)
                 process.wait(_EXIT_SECONDS)
         self.close()
 

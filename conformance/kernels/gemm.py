@@ -66,6 +66,10 @@ class Gemm(GemmKernel):
         return found
 
     @property
+    def build_effort(self) -> int:
+        return 2 if self.opclass is OpClass.SIMT else 1
+
+    @property
     def fp8_span(self) -> float:
         if self.a not in FP8 or self.opclass is OpClass.SIMT:
             return 0

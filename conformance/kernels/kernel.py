@@ -62,6 +62,11 @@ class Kernel(ABC):
         """How many of a batch's places it takes, by the compiler's memory."""
         return 1 if self.api == 2 else PLACES_IN_A_BATCH
 
+    @property
+    def build_effort(self) -> int:
+        """Its share of a batch's time, where a 2.x tensor-op GEMM has 1."""
+        return self.build_weight
+
     @classmethod
     @abstractmethod
     def from_name(cls, name: str) -> Self: ...

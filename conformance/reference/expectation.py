@@ -35,8 +35,14 @@ class Expectation:
         """Which elements are wrong. +0 equals -0, and any NaN equals any NaN."""
         got, expected = components(actual), components(self.rounded)
         lowest, highest = self.interval
-        matches = (lowest <= got) & (got <= highest)
+        matches = got == expected if self.is_exact else (lowest <= got) & (got <= highest)
+        if matches.all():
+            return np.zeros(matches.shape[:-1], np.bool_)
         return np.asarray(~(matches | (np.isnan(got) & np.isnan(expected))).all(axis=-1))
+
+    def part(self, index: tuple[slice, ...]) -> "Expectation":
+        """Of those elements, without the overall check."""
+        return Expectation(self.element, self.ideal[index], None if self.bound is None else self.bound[index])
 
     def overall_ratio(self, actual: Values) -> float:
         """The size of the whole error, where a correct kernel's is at most about 1."""

@@ -37,8 +37,8 @@ def judge(trial: Trial, launches: Sequence[Mapping[str, Bytes]]) -> list[Values]
 
 def describe_mismatch(output: Output, actual: Values) -> Failure | None:
     expectation = output.expectation
-    wrong = np.argwhere(expectation.rejects(actual))
-    if not len(wrong):
+    rejected = expectation.rejects(actual)
+    if not rejected.any():
         ratio = expectation.overall_ratio(actual)
         if ratio <= OVERALL_LIMIT:
             return None
@@ -48,7 +48,7 @@ def describe_mismatch(output: Output, actual: Values) -> Failure | None:
         )
         return Failure(FailureKind.MISMATCH, f"{headline} (the limit is {OVERALL_LIMIT})", {"hint": hint})
 
-    is_batched = len(actual) > 1
+    wrong, is_batched = np.argwhere(rejected), len(actual) > 1
     rows = []
     for index in map(tuple, wrong[:_EXAMPLES].tolist()):
         bound = "" if expectation.bound is None else f" ± {expectation.bound[index]:.2g}"

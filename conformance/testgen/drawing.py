@@ -13,6 +13,8 @@ from conformance.verdict import Failure, FailureKind
 
 # A problem with a single element can need many draws before an activation lets both terms show.
 _REDRAWS = 100
+# One element that shows an error is enough, and nearly always there is one here.
+_CORNER = (slice(1), slice(16), slice(16))
 
 _Reference = TypeVar("_Reference", bound=Combination)
 
@@ -39,11 +41,14 @@ def suits_exact_comparison(reference: Combination, problem: GemmProblem) -> bool
 
 def _shows_both_terms(reference: Combination, expectation: Expectation) -> bool:
     """Whether a kernel that dropped A*B, or C, would be caught."""
-    arithmetic = reference.arithmetic
+    arithmetic, corner = reference.arithmetic, expectation.part(_CORNER)
 
     def is_caught(linear: Values) -> bool:
-        wrong = round_to(arithmetic.output, activate(arithmetic.activation, linear))
-        return bool(expectation.rejects(wrong).any())
+        def shows(part: Expectation, values: Values) -> bool:
+            wrong = round_to(arithmetic.output, activate(arithmetic.activation, values))
+            return bool(part.rejects(wrong).any())
+
+        return shows(corner, linear[_CORNER]) or shows(expectation, linear)
 
     has_product = reference.alpha != 0 and reference.has_terms
     if arithmetic.custom:

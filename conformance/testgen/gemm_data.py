@@ -197,9 +197,13 @@ class _Drawing(Generic[_Reference]):
     def _integer_matrix(self, operand: str, element: Element, size: int) -> Values:
         """Never zero, so that every product counts."""
         shape = (*self.problem.shape(operand), 1 + element.is_complex)
-        values = self.random.integers(-size if self._is_signed(element) else 0, size, shape)
+        # Both types give the same numbers, and the narrow one gives them sooner.
+        kind = np.int32 if size < 2**31 else np.int64
+        values = self.random.integers(-size if self._is_signed(element) else 0, size, shape, kind)
         values += values >= 0
-        return _from_components(np.minimum(values, limits(element)[1], dtype=np.float64))
+        if size > (highest := limits(element)[1]):
+            np.minimum(values, int(highest), out=values)
+        return _from_components(values.astype(np.float64))
 
     def _real_matrix(self, operand: str, element: Element, narrow: Element | None) -> Values:
         if element.is_integer:

@@ -1,6 +1,8 @@
-"""Draws a problem's operands, and keeps them for the same kernel's next compiler."""
+"""Draws operands while earlier problems run, and keeps them for the same kernel's next compiler."""
 
 import zlib
+from collections.abc import Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 
@@ -17,16 +19,36 @@ class TrialStore:
         self._seed = seed
         self._owner: object = None
         self._trials, self._room = dict[Problem, Trial](), _MOST_BYTES
+        self._ahead = dict[Problem, Future[Trial]]()
+        # The few problems that fit the device are large and come last, so they have a thread of their own.
+        self._threads = {is_large: ThreadPoolExecutor(1) for is_large in (False, True)}
+
+    def draw_ahead(self, kernel: Kernel, problems: Iterable[Problem], has_gpu: bool) -> None:
+        """Their trials take memory until `get` asks for them, or another kernel comes."""
+        self._turn_to(kernel)
+        for problem in problems:
+            if problem not in self._trials and problem not in self._ahead:
+                thread = self._threads[problem.fits_the_device]
+                self._ahead[problem] = thread.submit(self._draw, kernel, problem, has_gpu)
 
     def get(self, kernel: Kernel, problem: Problem, has_gpu: bool) -> Trial:
-        if kernel != self._owner:
-            self._owner, self._trials, self._room = kernel, {}, _MOST_BYTES
+        self._turn_to(kernel)
         if trial := self._trials.get(problem):
             return trial
-        # Without the compiler, so that each sees the same data in any process.
-        labels = (zlib.crc32(text.encode()) for text in (kernel.name, problem.purpose))
-        trial = prepare(kernel, problem, np.random.default_rng([self._seed, *labels]), has_gpu)
+        begun = self._ahead.pop(problem, None)
+        trial = begun.result() if begun else self._draw(kernel, problem, has_gpu)
         if (size := sum(buffer.lines.size for buffer in trial.buffers.values())) <= self._room:
             self._trials[problem] = trial
             self._room -= size
         return trial
+
+    def _turn_to(self, kernel: Kernel) -> None:
+        if kernel != self._owner:
+            for unwanted in self._ahead.values():
+                unwanted.cancel()
+            self._owner, self._trials, self._ahead, self._room = kernel, {}, {}, _MOST_BYTES
+
+    def _draw(self, kernel: Kernel, problem: Problem, has_gpu: bool) -> Trial:
+        # Without the compiler, so that each sees the same data in any process.
+        labels = (zlib.crc32(text.encode()) for text in (kernel.name, problem.purpose))
+        return prepare(kernel, problem, np.random.default_rng([self._seed, *labels]), has_gpu)

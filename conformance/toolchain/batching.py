@@ -4,25 +4,40 @@ import heapq
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import cached_property
+from itertools import accumulate, pairwise
 
 
 @dataclass(frozen=True)
 class Group:
     """Kernels that can share a compile. Its costs are rough, and only their ratios count."""
 
-    size: int
     largest_batch: int
     seconds_to_start: float
-    seconds_for_each: float
+    seconds_for_each: Sequence[float]
+
+    @property
+    def size(self) -> int:
+        return len(self.seconds_for_each)
 
     def spans(self, batches: int) -> list[slice]:
         """Neighbours stay together: they are alike, and a compiler instantiates what they share once."""
-        bounds = (math.ceil(self.size * index / batches) for index in range(batches + 1))
+        bounds = [0]
+        for later in reversed(range(batches)):
+            start = bounds[-1]
+            # It leaves each later batch at least one kernel, and no more than fit.
+            first = max(start + 1, self.size - later * self.largest_batch)
+            last = min(start + self.largest_batch, self.size - later)
+            fair = self._sums[start] + (self._sums[-1] - self._sums[start]) / (later + 1)
+            bounds.append(min(range(first, last + 1), key=lambda stop: abs(self._sums[stop] - fair)))
         return [slice(*span) for span in pairwise(bounds)]
 
     def seconds(self, span: slice) -> float:
-        return self.seconds_to_start + self.seconds_for_each * float(span.stop - span.start)
+        return self.seconds_to_start + sum(self.seconds_for_each[span])
+
+    @cached_property
+    def _sums(self) -> list[float]:
+        return list(accumulate(self.seconds_for_each, initial=0))
 
 
 def divide(groups: Sequence[Group], cores: int) -> list[tuple[int, slice]]:

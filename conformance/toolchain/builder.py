@@ -61,8 +61,8 @@ def plan_batches(units: Iterable[Unit], cores: int) -> list[Batch]:
 
 def _group(units: Batch) -> Group:
     compiler, weight = units[0].compiler, units[0].kernel.build_weight
-    largest = compiler.largest_batch // weight
-    return Group(len(units), largest, compiler.seconds_to_start, weight * compiler.seconds_for_each)
+    seconds = [unit.kernel.build_effort * compiler.seconds_for_each for unit in units]
+    return Group(compiler.largest_batch // weight, compiler.seconds_to_start, seconds)
 
 
 class Builder:
