@@ -1,5 +1,6 @@
 """The pytest hooks. Load them with `-p conformance.plugin`."""
 
+import gc
 import os
 import uuid
 from collections.abc import Generator, Iterator
@@ -119,6 +120,8 @@ def pytest_runtestloop(session: pytest.Session) -> Generator[None, object, objec
         offered = (case for case in cases if not environment.obstacle(case))
         environment.builder.build(unit for case in offered for unit in environment.units(case))
     keep_freed_memory()
+    # Modules and items live to the end, and the collector would walk them again and again.
+    gc.freeze()
     # The references are small, and BLAS threads in every worker would only fight for the cores.
     with threadpool_limits(1):
         return (yield)

@@ -13,7 +13,7 @@ from conformance.environment import Environment, Settings
 from conformance.execution.plan import Device
 from conformance.runner import CaseRun
 from conformance.testgen.cases import Case
-from conformance.verdict import CannotRun, Failure
+from conformance.verdict import CannotRun, Failure, FailureKind
 from tests.support import (
     CHECKOUT,
     SMALL,
@@ -123,6 +123,18 @@ def test_a_second_launch_must_give_the_same_bits(environment, monkeypatch):
         CaseRun(Case(SMALL, "nvcc"), environment).run()
 
 
+def test_a_sanitizer_has_its_say_after_the_first_mismatch(environment, monkeypatch):
+    sandbox = environment.sandbox(environment.device)
+    run = sandbox.run
+    monkeypatch.setattr(sandbox, "run", lambda job: [{"D": ~outputs["D"]} for outputs in run(job)])
+    monkeypatch.setattr(sandbox, "end_case", lambda: [Failure(FailureKind.RACE, "synccheck objects")])
+    monkeypatch.setattr(environment, "sanitizer_on", lambda device: "synccheck")
+    case = CaseRun(Case(SMALL, "nvcc"), environment)
+    with pytest.raises(Failure, match="race: synccheck objects"):
+        case.run()
+    assert case.properties["problems"] == 1
+
+
 @pytest.mark.parametrize(
     ("device", "need"),
     [
@@ -148,7 +160,8 @@ def test_a_build_that_is_interrupted_or_killed_leaves_no_process_and_costs_only_
     assert "1 passed" in conformance(*arguments, cwd=tmp_path).stdout
 
 
-def test_the_plugin_and_the_cpu_executor_start_without_the_slow_imports():
-    code = "import sys, conformance.plugin, conformance.execution.ptx.executor; print(*sys.modules)"
+@pytest.mark.parametrize("executor", ["ptx.executor", "gpu"])
+def test_the_plugin_and_the_executors_start_without_the_slow_imports(executor):
+    code = f"import sys, conformance.plugin, conformance.execution.{executor}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=CHECKOUT, text=True).split()
     assert {"numpy", "ml_dtypes", "cupy"}.intersection(loaded) == {"numpy"}
