@@ -1,7 +1,9 @@
 """Cold builds, which need no GPU."""
 
+import os
 import resource
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from elftools.elf.elffile import ELFFile
@@ -11,10 +13,10 @@ from benchmarks.costs import Cost, measure, measure_run
 from conformance.environment import Environment, Settings
 from conformance.kernels.kernel import Kernel
 from conformance.testgen.cases import Case
-from conformance.toolchain.builder import Unit, compile_batch
+from conformance.toolchain.builder import Batch, compile_batch
 from conformance.toolchain.processes import ProcessGroup
 
-_WINDOW = 8
+_WINDOWS, _WINDOW = 6, 8
 
 
 def against_baseline(folder: Path, kernels: Sequence[Kernel]) -> Iterator[str]:
@@ -49,9 +51,7 @@ def against_floor(folder: Path, kernels: Sequence[Kernel]) -> Iterator[str]:
     yield f"{len(kernels[::10])} kernels: {tenth}; {_memory(tenth)}"
     whole = measure_run(folder, kernels, "--run-on=none")
     yield f"{len(kernels)} kernels: {whole}; {_memory(whole)}"
-    starts = (0, (len(kernels) - _WINDOW) // 2, len(kernels) - _WINDOW)
-    further = [_further_cost(_environment(folder), kernels[start : start + _WINDOW]) for start in starts]
-    floor = len(kernels) * sum(further) / len(further)
+    floor = len(kernels) * _further_cost(_environment(folder), kernels)
     yield f"floor: {floor:.0f} CPU s. The sweep takes {whole.cpu_seconds / floor:.2f} times that"
 
 
@@ -61,15 +61,23 @@ def _further_cost(environment: Environment, kernels: Sequence[Kernel]) -> float:
         dict.fromkeys(unit for name in kernel.compilers for unit in environment.units(Case(kernel, name)))
         for kernel in kernels
     ]
-    added = sum(_cpu_seconds(batch) - _cpu_seconds(batch[:1]) for batch in zip(*units, strict=True))
-    return added / (len(kernels) - 1)
+    starts = [(len(kernels) - _WINDOW) * index // (_WINDOWS - 1) for index in range(_WINDOWS)]
+    batches = [
+        list(column[start : start + _WINDOW]) for column in zip(*units, strict=True) for start in starts
+    ]
+    added = _cpu_seconds(batches) - _cpu_seconds([batch[:1] for batch in batches])
+    return added / (_WINDOWS * (_WINDOW - 1))
 
 
-def _cpu_seconds(batch: Sequence[Unit]) -> float:
+def _cpu_seconds(batches: Sequence[Batch]) -> float:
+    """On all cores, as in a run: a core is slower while its neighbour works."""
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    exit_code, log, _ = compile_batch(batch[0], list(batch), ProcessGroup())
-    if exit_code:
-        raise SystemExit(log)
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        for exit_code, log, _ in pool.map(
+            lambda batch: compile_batch(batch[0], batch, ProcessGroup()), batches
+        ):
+            if exit_code:
+                raise SystemExit(log)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
