@@ -21,20 +21,28 @@ def against_peer(folder: Path, kernels: Sequence[Kernel]) -> Iterator[str]:
         return measure(folder, "pytest", file, *isolation, f"--junitxml={_JUNIT}", *options)
 
     workers = f"-n={len(os.sched_getaffinity(0))}"
+    figures = []
     for name, run in (("conformance", ours), ("peer", peers)):
-        for state, options in ((f"cold, {workers}", [workers]), ("warm, serial", [])):
-            cost, problems = run(*options), _problems_checked(folder / _JUNIT, 2 * len(kernels))
-            yield f"{name}, {state}: {cost}; {problems:,} problems, {problems / cost.seconds:.0f} a second"
-        if run is ours:
-            one = measure_run(folder, kernels[:1], "--run-on=gpu", "--compilers=nvrtc")
-            yield f"{name}, one case by name, warm: {one}"
+        # Neither side pays for Python's bytecode.
+        run("--collect-only")
+        cold = run(workers)
+        problems, _ = _checked(folder / _JUNIT, 2 * len(kernels))
+        yield f"{name}, cold, {workers}: {cold}; {problems:,} problems"
+        warm = run()
+        problems, later_rate = _checked(folder / _JUNIT, 2 * len(kernels))
+        rate = problems / warm.seconds
+        yield f"{name}, warm: {warm}; {rate:.0f} problems a second, {later_rate:.0f} after the first case"
+        figures.append((cold.seconds, warm.seconds, 1 / rate))
+    ratios = (theirs / our for our, theirs in zip(*figures, strict=True))
+    yield "the peer takes {:.2f} times as long cold, {:.2f} warm, and {:.2f} for each problem".format(*ratios)
+    yield f"one case by name, warm: {measure_run(folder, kernels[:1], '--run-on=gpu', '--compilers=nvrtc')}"
 
 
-def _problems_checked(junit: Path, cases: int) -> int:
-    counts = [
-        int(each.attrib["value"])
-        for each in ElementTree.parse(junit).iterfind(".//property[@name='problems']")
-    ]
+def _checked(junit: Path, cases: int) -> tuple[int, float]:
+    """How many problems, and how many a second once the first case has paid for what starts late."""
+    tree = ElementTree.parse(junit)
+    counts = [int(each.attrib["value"]) for each in tree.iterfind(".//property[@name='problems']")]
     if len(counts) != cases or not all(counts):
         raise SystemExit(f"the run did not check {cases} cases, so there is nothing to measure.")
-    return sum(counts)
+    seconds = [float(case.attrib["time"]) for case in tree.iter("testcase")]
+    return sum(counts), sum(counts[1:]) / sum(seconds[1:])

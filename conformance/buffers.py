@@ -15,7 +15,8 @@ GUARD_BYTES = 256
 # A NaN in every float type, so a value that is read by mistake spoils the result.
 POISON = 0xFF
 # What surrounds an output. It varies, because a stray store may well write NaN or zero.
-_GUARD_PATTERN = np.arange(0x41, 0x41 + 61, dtype=np.uint8)
+# Many periods at once are quicker to copy.
+_GUARD_PATTERN = np.tile(np.arange(0x41, 0x41 + 61, dtype=np.uint8), 64)
 
 
 @dataclass(frozen=True, eq=False)

@@ -118,6 +118,10 @@ class Environment:
             )
         return self._sandboxes[device]
 
+    def warm_up(self) -> None:
+        if self.device and not self.settings.sanitize:
+            self.sandbox(self.device).warm_up()
+
     def sanitizer_on(self, device: Device | None) -> str | None:
         return self.settings.sanitize if device and device.capability else None
 

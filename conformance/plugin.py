@@ -59,6 +59,8 @@ def pytest_configure(config: pytest.Config) -> None:
         config.add_cleanup(environment.close)
         runs_nothing = config.option.collectonly or config.option.help or config.option.markers
         if not (worker or runs_nothing or scale_out.has_remote_workers(config)):
+            if not scale_out.has_workers(config):
+                environment.warm_up()
             config.stash[_HEADER] = environment.check()
     config.pluginmanager.register(scale_out.Selection(config, settings.shard))
 
@@ -108,15 +110,15 @@ def pytest_runtestloop(session: pytest.Session) -> Generator[None, object, objec
     """Builds every selected case before the first one runs, because batches are far cheaper."""
     config, cases = session.config, [item.case for item in session.items if isinstance(item, CaseItem)]
     will_abort = session.testsfailed and not config.option.continue_on_collection_errors
-    if not cases or will_abort or config.option.collectonly:
-        return (yield)
     environment = config.stash[ENVIRONMENT]
+    if not cases or will_abort or config.option.collectonly:
+        environment.close()
+        return (yield)
     with _short_errors():
         if hasattr(config, "workerinput"):
             # On another host, the controller could not.
             environment.check()
-        if environment.device and not environment.settings.sanitize:
-            environment.sandbox(environment.device).warm_up()
+        environment.warm_up()
         offered = (case for case in cases if not environment.obstacle(case))
         environment.builder.build(unit for case in offered for unit in environment.units(case))
     keep_freed_memory()

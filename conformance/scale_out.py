@@ -30,6 +30,10 @@ def worker_number(config: pytest.Config) -> int:
     return int(re.sub(r"\D", "", getattr(config, "workerinput", {}).get("workerid", "")) or 0)
 
 
+def has_workers(config: pytest.Config) -> bool:
+    return bool(getattr(config.option, "tx", ()))
+
+
 def has_remote_workers(config: pytest.Config) -> bool:
     return any(not re.match(r"(\d+\*)?popen", spec) for spec in getattr(config.option, "tx", ()))
 

@@ -39,8 +39,7 @@ class GpuExecutor(Executor):
         return self._arenas[buffer.name].read(buffer)
 
     def occupancy(self, entry: str, threads: int, shared_bytes: int) -> int:
-        function = self._function(entry, shared_bytes)
-        return int(call(driver.cuOccupancyMaxActiveBlocksPerMultiprocessor, function, threads, shared_bytes))
+        return self._module.occupancy(entry, threads, shared_bytes)
 
     def encode(self, tensor_map: TensorMap) -> bytes:
         try:
@@ -57,7 +56,7 @@ class GpuExecutor(Executor):
         params = ctypes.create_string_buffer(launch.params, len(launch.params))
         arguments = (ctypes.c_void_p * 1)(ctypes.addressof(params))
         try:
-            function = self._function(launch.entry, launch.shared_bytes)
+            function = self._module.function(launch.entry, launch.shared_bytes)
             if launch.cluster == (1, 1, 1):
                 shape = (*launch.grid, *launch.block, launch.shared_bytes)
                 call(driver.cuLaunchKernel, function, *shape, 0, ctypes.addressof(arguments), 0)
@@ -72,12 +71,9 @@ class GpuExecutor(Executor):
                 ) from None
             raise Failure(FailureKind.FAULT, f"the GPU reported {error}") from None
 
-    def _function(self, entry: str, shared_bytes: int) -> Any:
-        module = _module(self._cubin, self.device.ordinal)
-        function = call(driver.cuModuleGetFunction, module.handle, entry.encode())
-        limit = driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
-        call(driver.cuFuncSetAttribute, function, limit, shared_bytes)
-        return function
+    @property
+    def _module(self) -> "_Module":
+        return _load(self._cubin, self.device.ordinal)
 
 
 def _launch_in_clusters(function: Any, launch: Launch, arguments: int) -> None:
@@ -96,11 +92,25 @@ def _launch_in_clusters(function: Any, launch: Launch, arguments: int) -> None:
 
 class _Module:
     def __init__(self, cubin: Path) -> None:
-        self.handle = call(driver.cuModuleLoadData, cubin.read_bytes())
-        weakref.finalize(self, driver.cuModuleUnload, self.handle).atexit = False
+        self._handle = call(driver.cuModuleLoadData, cubin.read_bytes())
+        weakref.finalize(self, driver.cuModuleUnload, self._handle).atexit = False
+        self._occupancies = dict[tuple[str, int, int], int]()
+
+    def function(self, entry: str, shared_bytes: int) -> Any:
+        function = call(driver.cuModuleGetFunction, self._handle, entry.encode())
+        limit = driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+        call(driver.cuFuncSetAttribute, function, limit, shared_bytes)
+        return function
+
+    def occupancy(self, entry: str, threads: int, shared_bytes: int) -> int:
+        """CUTLASS's host code asks several times for each problem."""
+        if (key := (entry, threads, shared_bytes)) not in self._occupancies:
+            query = driver.cuOccupancyMaxActiveBlocksPerMultiprocessor
+            self._occupancies[key] = call(query, self.function(entry, shared_bytes), threads, shared_bytes)
+        return self._occupancies[key]
 
 
 @lru_cache(maxsize=64)
-def _module(cubin: Path, ordinal: int) -> _Module:
+def _load(cubin: Path, ordinal: int) -> _Module:
     """A module belongs to the context of the GPU on which it was loaded."""
     return _Module(cubin)

@@ -27,10 +27,12 @@ class Arena:
         start = int(call(driver.cuMemAddressReserve, _RESERVED_BYTES, 0, 0, 0))
         self._limit = start + _RESERVED_BYTES - self._page_bytes
         self._mapped: set[int] = set()
+        self._starts: list[int] = []
 
     def write(self, buffer: Buffer) -> int:
         size, page = buffer.window_bytes, self._page_bytes
-        starts = self._window_addresses(buffer)
+        pointer = buffer.pointer_below(self._limit)
+        starts = self._starts = (pointer + buffer.window_starts).tolist()
         needed = {address for start in starts for address in range(start // page * page, start + size, page)}
         if len(self._mapped | needed) > _PAGES_TO_KEEP:
             self._unmap(self._mapped - needed)
@@ -38,20 +40,16 @@ class Arena:
             self._map(address)
         for window, start in enumerate(starts):
             self._write_window(buffer, window, start)
-        return buffer.pointer_below(self._limit)
+        return pointer
 
     def read(self, buffer: Buffer) -> Bytes:
         windows = np.empty_like(buffer.content)
-        for start, window in zip(self._window_addresses(buffer), windows, strict=True):
+        for start, window in zip(self._starts, windows, strict=True):
             call(driver.cuMemcpyDtoH, window, start, window.size)
         return windows
 
     def _write_window(self, buffer: Buffer, window: int, address: int) -> None:
         call(driver.cuMemcpyHtoD, address, buffer.content[window], buffer.window_bytes)
-
-    def _window_addresses(self, buffer: Buffer) -> list[int]:
-        addresses: list[int] = (buffer.pointer_below(self._limit) + buffer.window_starts).tolist()
-        return addresses
 
     def _map(self, address: int) -> None:
         handle = call(driver.cuMemCreate, self._page_bytes, self._properties, 0)
