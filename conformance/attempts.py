@@ -26,7 +26,9 @@ class BuiltKernel:
 
     def expect(self, problems: Iterable[Problem]) -> None:
         """These will be attempted next."""
-        self.environment.trials.draw_ahead(self.kernel, problems, has_gpu=bool(self.device.capability))
+        # A user's reference function need not be safe in threads.
+        if not getattr(self.kernel, "custom_epilogue", None):
+            self.environment.trials.draw_ahead(self.kernel, problems, has_gpu=bool(self.device.capability))
 
     def attempt(self, problem: Problem) -> list[Values] | Evidence:
         """The outputs that matched exactly, or how it failed. Raises a failure that comes before the run."""
