@@ -162,6 +162,7 @@ class CaseRun:
 
     def _problems(self, kernel: Kernel, facts: dict[str, int]) -> list[Problem]:
         device = self._check_device(facts)
+        facts = facts | {"most_blocks": device.most_blocks(facts)}
         problems: list[Problem] = family_of(kernel).problems(kernel, device.multiprocessors, facts)
         if (witnessed := self._case.witnesses) and witnessed.problems:
             return list(filter(witnessed.covers, problems))

@@ -9,13 +9,14 @@ from hypothesis import strategies as st
 
 from conformance.activations import Activation
 from conformance.elements import f16, f32
+from conformance.execution.plan import CPU, Device
 from conformance.reference.activations import activate
 from conformance.reference.casts import limits, round_to, step_at
 from conformance.reference.combination import Arithmetic
 from conformance.reference.expectation import Expectation
 from conformance.reference.gemm import GemmReference
 from conformance.reporting.mismatch import describe_mismatch
-from conformance.testgen.families import prepare
+from conformance.testgen.families import family_of, prepare
 from conformance.testgen.gemm_data import draw
 from conformance.testgen.problem import Data, GemmProblem
 from conformance.testgen.trial import Output
@@ -237,3 +238,14 @@ def test_blockwise_problems_have_ragged_edges_one_tile_of_k_and_distinct_scales(
     assert any(problem.k == 128 for problem in every)
     scales = _draw(kernel, "real values")[0].scales
     assert len(np.union1d(scales.a, scales.b)) == scales.a.size + scales.b.size
+
+
+@pytest.mark.parametrize(
+    ("registers", "shared_bytes", "blocks"), [(232, 49152, 2), (96, 81920, 2), (24, 1024, 16)]
+)
+def test_split_k_has_more_than_two_waves_of_first_slices(registers, shared_bytes, blocks):
+    facts = {"registers": registers, "threads": 128, "shared_bytes": shared_bytes}
+    assert (Device("H100", 132, 90, 232448).most_blocks(facts), CPU.most_blocks(facts)) == (blocks, 1)
+    problems = family_of(SMALL).problems(SMALL, 132, {"most_blocks": blocks})
+    (waves,) = (problem for problem in problems if "several waves" in problem.purpose)
+    assert waves.n > 2 * 132 * blocks * SMALL.tile[1]

@@ -1,11 +1,16 @@
 """What passes between the runner, the host shim and an executor."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from conformance.arch import REGISTERS_PER_BLOCK
 from conformance.buffers import Buffer, Bytes
 
 Extent = tuple[int, int, int]
+
+# With fewer, the limit of 2,048 threads comes first.
+_FEWEST_REGISTERS = 32
 
 
 @dataclass(frozen=True)
@@ -17,6 +22,13 @@ class Device:
     shared_bytes: int | None = None
     ordinal: int = 0
     """Its place among the visible GPUs."""
+
+    def most_blocks(self, facts: Mapping[str, int]) -> int:
+        """One multiprocessor holds no more of that kernel at once. Only a GPU runs a grid in waves."""
+        if not self.shared_bytes:
+            return 1
+        by_registers = REGISTERS_PER_BLOCK // (max(_FEWEST_REGISTERS, facts["registers"]) * facts["threads"])
+        return min(by_registers, self.shared_bytes // max(1, facts["shared_bytes"]))
 
 
 # Few multiprocessors keep small the problems that must outnumber them.

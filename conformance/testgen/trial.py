@@ -63,7 +63,7 @@ class Trial:
 @dataclass(frozen=True)
 class Family:
     problems: Callable[[Any, int, Mapping[str, int]], list[Any]]
-    """From a kernel, the device's number of multiprocessors, and the facts read from the binary."""
+    """From a kernel, the device's number of multiprocessors, and the binary's facts with `most_blocks`."""
     prepare: Callable[[Any, Any, np.random.Generator, Any], Trial]
     """From a kernel, one of its problems, and the class of its reference."""
     classes: frozenset[str]

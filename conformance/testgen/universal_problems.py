@@ -11,8 +11,9 @@ from conformance.testgen.problem import Axis, GemmProblem
 
 
 def problems(kernel: Gemm, multiprocessors: int, facts: Mapping[str, int]) -> list[GemmProblem]:
-    base, (m, n, k) = base_problem(kernel), axes(kernel)
-    own = [*_split_k(base, k, kernel), *_scheduling(base, m, n, k, kernel, multiprocessors)]
+    base, (_, _, k) = base_problem(kernel), axes(kernel)
+    scheduling = _scheduling(base, kernel, multiprocessors, facts.get("most_blocks", 1))
+    own = [*_split_k(base, k, kernel), *scheduling]
     return with_common_problems(kernel, kernel.stages, own)
 
 
@@ -46,13 +47,15 @@ def _long_enough_to_split(problem: GemmProblem, k: Axis, kernel: Gemm) -> GemmPr
 
 
 def _scheduling(
-    base: GemmProblem, m: Axis, n: Axis, k: Axis, kernel: Gemm, multiprocessors: int
+    base: GemmProblem, kernel: Gemm, multiprocessors: int, most_blocks: int
 ) -> Iterator[GemmProblem]:
+    m, n, k = axes(kernel)
     many = replace(base, m=m.extent(2 * multiprocessors + 1, -1), n=n.extent(0, 3), fits_the_device=True)
     yield replace(many, purpose="more tiles than multiprocessors")
     if not kernel.stream_k:
         # The slices of a small grid run in step on a GPU, which hides one that waits for the wrong tile.
-        wide = replace(many, m=m.step, n=n.extent(2 * multiprocessors + 1, -1), k=2 * k.step)
+        # Here a whole wave of first slices starts after another has ended, and before any second slice.
+        wide = replace(many, m=m.step, n=n.extent(2 * multiprocessors * most_blocks + 1, -1), k=2 * k.step)
         waves = replace(wide, purpose="serial split-K in several waves", slices=2, alpha=2, beta=-1)
         yield _long_enough_to_split(waves, k, kernel)
     if kernel.swizzle > 1:
