@@ -48,3 +48,12 @@ def test_the_padding_of_an_input_is_nan():
 
 def test_an_input_ends_where_mapped_memory_ends():
     assert INPUT.pointer_below(4096) == 4096 - 32
+
+
+@pytest.mark.parametrize("gap", [0, 2, 200, 2**19 - 2, 2**19, 2**30])
+@pytest.mark.parametrize("length", [4, 2**19 - 2, 2**19, 2**20])
+def test_the_guards_of_one_line_never_cover_another(length, gap):
+    matrix = MatrixLayout(f16, Layout.ROW_MAJOR, 2, (1, 3, length), leading_dimension=length + gap)
+    for buffer in (matrix.input("B", matrix.poison()), matrix.output("D", matrix.poison(), tile_lines=4)):
+        assert (np.diff(buffer.window_starts) >= buffer.window_bytes).all()
+        assert buffer.content.nbytes < 2**24

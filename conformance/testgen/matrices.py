@@ -10,7 +10,7 @@ from conformance.layouts import Layout
 from conformance.reference import casts
 from conformance.reference.casts import Values
 
-# Strides from here on are not backed by memory between one line or batch and the next.
+# A gap this wide between one line or batch and the next is not backed by memory.
 _FAR_BYTES = 1 << 20
 
 
@@ -52,7 +52,7 @@ class MatrixLayout:
         return self._buffer(name, lines, writable=False, rear_guard=0)
 
     def output(self, name: str, lines: Bytes, tile_lines: int) -> Buffer:
-        """The guard band behind it takes all the stray stores of a tile."""
+        """The guard band behind it takes a tile's stray stores, unless they would hit unmapped memory."""
         line_stride = self._bytes(self.leading_dimension)
         stray = tile_lines * line_stride if line_stride < _FAR_BYTES else 0
         return self._buffer(name, lines, writable=True, rear_guard=GUARD_BYTES + stray)
@@ -61,7 +61,7 @@ class MatrixLayout:
         line_stride, batch_stride = self._bytes(self.leading_dimension), self._bytes(self.batch_stride)
         batches, count, width = lines.shape
         offsets = np.arange(batches)[:, None] * batch_stride + np.arange(count) * line_stride
-        if line_stride >= _FAR_BYTES:
+        if line_stride - width >= _FAR_BYTES:
             windows, stride = batches * count, line_stride
         elif batches > 1 and batch_stride - count * line_stride >= _FAR_BYTES:
             windows, stride = batches, batch_stride
