@@ -85,14 +85,16 @@ def conformance(*arguments, cwd, **variables):
     return finish(start("conformance", *arguments, cwd=cwd, **variables))
 
 
-def processes_started_by(leader):
+def processes_started_by(leader, cpu_seconds=0):
+    """The command lines of those that have worked for that long."""
     found = []
-    for process in psutil.process_iter(["cmdline", "status"]):
+    for process in psutil.process_iter(["cmdline", "status", "cpu_times"]):
         try:
-            if os.getsid(process.pid) == leader.pid and process.info["status"] != psutil.STATUS_ZOMBIE:
-                found.append(" ".join(process.info["cmdline"] or []))
+            is_live = os.getsid(process.pid) == leader.pid and process.info["status"] != psutil.STATUS_ZOMBIE
         except ProcessLookupError:
             continue
+        if is_live and process.info["cpu_times"].user >= cpu_seconds:
+            found.append(" ".join(process.info["cmdline"] or []))
     return found
 
 

@@ -119,7 +119,10 @@ def test_the_cpu_names_the_instruction_the_thread_and_the_operand(run, fault, wo
 def test_interrupting_an_endless_kernel_leaves_no_process(run, headers, tmp_path, ending, workers):
     options = ["--run-on=cpu", f"--cutlass={headers}", f"-n{workers}"]
     process = start("conformance", "run", FAULTS["endless"].kernel.name, *options, cwd=tmp_path)
-    wait_until(lambda: any("execution.child" in line for line in processes_started_by(process)))
+    # The child starts long before its kernel does.
+    wait_until(
+        lambda: any("execution.child" in line for line in processes_started_by(process, cpu_seconds=3))
+    )
     os.killpg(process.pid, ending)
     assert finish(process).returncode in (2, -ending)
     wait_until(lambda: not processes_started_by(process), seconds=10)
