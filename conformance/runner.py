@@ -1,6 +1,7 @@
 """One case, from its build to its verdict."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import filterfalse
@@ -16,10 +17,10 @@ from conformance.testgen.cases import Case
 from conformance.testgen.families import family_of
 from conformance.testgen.known_issues import KnownIssue
 from conformance.testgen.problem import GemmProblem
-from conformance.testgen.shape_problems import shape_problems
+from conformance.testgen.shape_problems import TOO_LARGE, shape_problems
 from conformance.testgen.trial import Problem
 from conformance.toolchain.cache import Entry
-from conformance.verdict import CannotRun, Failure, FailureKind, KnownFailure, NotOffered
+from conformance.verdict import CannotRun, Failure, FailureKind, KnownFailure, NotOffered, TooLarge
 
 NOT_KNOWN = "none"
 _OF_THE_BUILD = {FailureKind.COMPILE, FailureKind.NAME}
@@ -35,6 +36,7 @@ class CaseRun:
         self._digest = hashlib.sha256()
         self._digested = False
         self._problems_run = self._shapes_run = 0
+        self._left_out = Counter[str]()
         self._set_aside = set[str | None]()
         self._evidence = dict[FailureKind, Evidence]()
         self.properties: dict[str, object] = {
@@ -166,8 +168,8 @@ class CaseRun:
         problems: list[Problem] = family_of(kernel).problems(kernel, device.multiprocessors, facts)
         if (witnessed := self._case.witnesses) and witnessed.problems:
             return list(filter(witnessed.covers, problems))
-        shapes, left_out = shape_problems(kernel, self._environment.shapes, bool(device.capability))
-        self.properties |= left_out
+        shapes, self._left_out = shape_problems(kernel, self._environment.shapes, bool(device.capability))
+        self.properties |= self._left_out
         problems += shapes
         causes = [(issue.problems, issue.id) for issue in self._issues]
         causes += [(name, "declared unsupported") for name in self._case.kernel.unsupported]
@@ -193,8 +195,11 @@ class CaseRun:
                 # A sanitizer ends the threads that it objects to, and split-K would wait for them forever.
                 if failure.kind is not FailureKind.MISMATCH or self._environment.sanitizer_on(self._device):
                     break
-            except CannotRun:
-                if not failures:
+            except CannotRun as need:
+                if isinstance(need, TooLarge) and _is_users(problem):
+                    self._left_out[TOO_LARGE] += 1
+                    self.properties |= self._left_out
+                elif not failures:
                     raise
         return failures
 

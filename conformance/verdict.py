@@ -37,6 +37,10 @@ class CannotRun(Exception):
     """The kernel compiled, but running it needs what the message names."""
 
 
+class TooLarge(CannotRun):
+    """The CPU executor can run the kernel, but not on this problem."""
+
+
 class NotOffered(Exception):
     """The headers or the toolkit in use do not have this kernel for this compiler."""
 

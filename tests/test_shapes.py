@@ -14,7 +14,7 @@ from conformance.testgen.families import prepare
 from conformance.testgen.shape_files import UserShape, read_shapes
 from conformance.testgen.shape_problems import MISALIGNED, TOO_LARGE, shape_problems
 from tests.kernels import BLOCKWISE, FPROP
-from tests.support import SMALL, conformance, gemm
+from tests.support import SMALL, conformance, gemm, read_junit
 
 SHAPES = (UserShape(1024, 8, 16, 2, -0.5, 0), UserShape(3, 24, 32))
 
@@ -94,6 +94,19 @@ def test_what_a_kernel_leaves_out_is_counted():
     assert ([problem.m for problem in problems], left_out) == ([3], {MISALIGNED: 2, TOO_LARGE: 1})
     assert len(shape_problems(SMALL, shapes, has_gpu=True)[0]) == 2
     assert shape_problems(FPROP, shapes, has_gpu=True) == ([], {})
+
+
+def test_a_shape_too_wide_for_the_cpu_is_left_out_and_the_rest_decide(tmp_path):
+    kernel = gemm(a="f32", b="f32", output="f32", alignment=(1, 1, 1), tile=(64, 64, 16))
+    wide = UserShape(2880, 2880, 16)
+    assert shape_problems(kernel, [wide], has_gpu=False)[0], "its multiply-adds alone must not exclude it"
+    (tmp_path / "shapes.csv").write_text(f"m,n,k\n{wide.m},{wide.n},{wide.k}\n16,16,16\n")
+    options = "--problems=shapes.csv", "--run-on=cpu", "--compilers=nvcc", "--junitxml=junit.xml"
+    finished = conformance("run", kernel.name, *options, cwd=tmp_path)
+    (result,) = read_junit(tmp_path / "junit.xml").values()
+    assert result.outcome == "passed", result.text
+    assert (result.properties["shapes"], result.properties[TOO_LARGE]) == ("1", "1")
+    assert "1 ran, 0 excluded by alignment, 1 too large for the CPU" in finished.stdout
 
 
 INT8 = gemm(a="s8", b="s8", output="s8", accumulator="s32", alignment=(16, 16, 16), tile=(64, 64, 64))
