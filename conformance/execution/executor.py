@@ -75,7 +75,7 @@ class Executor(ABC):
         steps = shim.plan(
             job.files[".so"],
             job.symbol,
-            job.arguments | {"multiprocessors": self.device.multiprocessors},
+            job.arguments | self.device.arguments,
             addresses,
             allocate,
             self.occupancy,

@@ -22,6 +22,13 @@ class Device:
     shared_bytes: int | None = None
     ordinal: int = 0
     """Its place among the visible GPUs."""
+    driver_version: int = 0
+    """The newest CUDA that its driver supports, as the driver gives it: 13010 is 13.1."""
+
+    @property
+    def arguments(self) -> dict[str, int]:
+        """What CUTLASS's host code can ask about it."""
+        return {"multiprocessors": self.multiprocessors, "driver_version": self.driver_version}
 
     def most_blocks(self, facts: Mapping[str, int]) -> int:
         """One multiprocessor holds no more of that kernel at once. Only a GPU runs a grid in waves."""

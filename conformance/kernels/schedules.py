@@ -74,10 +74,11 @@ DENSE_TAGS: Tags = {
     },
 }
 
+# From 4.2 on these are aliases of the tags that end in FP8Blockwise, which earlier versions lack.
 BLOCKWISE_TAGS: Tags = {
     90: {
-        Schedule.COOPERATIVE: "KernelTmaWarpSpecializedCooperativeFP8Blockwise",
-        Schedule.PINGPONG: "KernelTmaWarpSpecializedPingpongFP8Blockwise",
+        Schedule.COOPERATIVE: "KernelTmaWarpSpecializedCooperativeFP8BlockScaledAccum",
+        Schedule.PINGPONG: "KernelTmaWarpSpecializedPingpongFP8BlockScaledAccum",
     }
 }
 

@@ -1,11 +1,13 @@
-// What CUTLASS's 3.x headers need under NVRTC. docs/hopper-and-blackwell.md gives the causes.
+// What CUTLASS's 3.x headers need under NVRTC. docs/versions.md gives the causes.
 #ifdef __CUDACC_RTC__
 
-// The headers use two names of the standard library, which NVRTC lacks. A using-declaration of one that a
+// The headers use three names of the standard library, which NVRTC lacks. A using-declaration of one that a
 // newer libcu++ already puts there is harmless.
+#include <cuda/std/__algorithm/max.h>
 #include <cuda/std/type_traits>
 namespace std {
 using cuda::std::is_pointer_v;
+using cuda::std::max;
 using cuda::std::void_t;
 }
 

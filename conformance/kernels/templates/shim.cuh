@@ -38,12 +38,20 @@ static CUresult encode_tensor_map(CUtensorMap* descriptor, int type, int rank, v
   return CUDA_SUCCESS;
 }
 
+template <typename Status>
+Status driver_version(int* version) {
+  *version = harness->integer("driver_version");
+  return Status(0);
+}
+
 }  // namespace conformance
 
 // CudaHostAdapter covers launches and occupancy. The device layer and CuTe make these calls directly.
 #include <cudaTypedefs.h>
 #define CUTLASS_ENABLE_DIRECT_CUDA_DRIVER_CALL
 #define cuTensorMapEncodeTiled conformance::encode_tensor_map
+#define cuDriverGetVersion conformance::driver_version<CUresult>
+#define cudaDriverGetVersion conformance::driver_version<cudaError_t>
 #define cudaMemsetAsync conformance::record_fill
 #define cudaGetLastError() cudaSuccess
 #define CUTLASS_ENABLE_CUDA_HOST_ADAPTER true
