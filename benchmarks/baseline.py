@@ -8,7 +8,7 @@ from pathlib import Path
 from conformance.arch import Target
 from conformance.environment import Environment, Settings
 from conformance.testgen.cases import Case, parse_cases
-from conformance.toolchain.builder import Unit
+from conformance.toolchain.compilation import Unit
 from conformance.toolchain.compilers import ShimCompiler
 
 

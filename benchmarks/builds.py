@@ -13,7 +13,7 @@ from benchmarks.costs import Cost, measure, measure_run
 from conformance.environment import Environment, Settings
 from conformance.kernels.kernel import Kernel
 from conformance.testgen.cases import Case
-from conformance.toolchain.builder import Batch, compile_batch
+from conformance.toolchain.compilation import Batch, compile_batch
 from conformance.toolchain.processes import ProcessGroup
 
 _WINDOWS, _WINDOW = 6, 8
@@ -73,11 +73,9 @@ def _cpu_seconds(batches: Sequence[Batch]) -> float:
     """On all cores, as in a run: a core is slower while its neighbour works."""
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        for exit_code, log, _ in pool.map(
-            lambda batch: compile_batch(batch[0], batch, ProcessGroup()), batches
-        ):
-            if exit_code:
-                raise SystemExit(log)
+        for compilation in pool.map(lambda batch: compile_batch(batch[0], batch, ProcessGroup()), batches):
+            if compilation.exit_code:
+                raise SystemExit(compilation.log)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 

@@ -13,7 +13,7 @@ from conformance.reporting.mismatch import judge
 from conformance.reporting.reproducer import Evidence
 from conformance.testgen.families import family_of
 from conformance.testgen.trial import Problem, Trial
-from conformance.verdict import CannotRun, Failure, FailureKind
+from conformance.verdict import CannotRun, Failure, FailureKind, MachineTrouble
 
 
 @dataclass(frozen=True)
@@ -28,11 +28,11 @@ class BuiltKernel:
         """These will be attempted next."""
         # A user's reference function need not be safe in threads.
         if not getattr(self.kernel, "custom_epilogue", None):
-            self.environment.trials.draw_ahead(self.kernel, problems, has_gpu=bool(self.device.capability))
+            self.environment.trials.draw_ahead(self.kernel, problems, has_gpu=self.device.is_shared_gpu)
 
     def attempt(self, problem: Problem) -> list[Values] | Evidence:
         """The outputs that matched exactly, or how it failed. Raises a failure that comes before the run."""
-        trial = self.environment.trials.get(self.kernel, problem, has_gpu=bool(self.device.capability))
+        trial = self.environment.trials.get(self.kernel, problem, has_gpu=self.device.is_shared_gpu)
         launches: list[Outputs] = []
         try:
             launches = self._launch(trial)
@@ -60,7 +60,7 @@ class BuiltKernel:
     def _fails_as(self, problem: Problem, kind: FailureKind) -> Evidence | None:
         try:
             outcome = self.attempt(problem)
-        except (Failure, CannotRun):
+        except (Failure, CannotRun, MachineTrouble):
             return None
         return outcome if isinstance(outcome, Evidence) and outcome.failure.kind is kind else None
 

@@ -55,6 +55,11 @@ class Buffer:
     def window_bytes(self) -> int:
         return GUARD_BYTES + int(self.line_offsets.max(initial=0)) + self._line_bytes + self.rear_guard
 
+    @property
+    def span(self) -> int:
+        """From the start of its first window to the end of its last."""
+        return (len(self.lines) - 1) * self.window_stride + self.window_bytes
+
     def pointer_below(self, limit: int) -> int:
         """The highest address at which the buffer is aligned and ends by `limit`."""
         end = int(self.window_starts[-1]) + self.window_bytes

@@ -10,6 +10,7 @@ from typing import NoReturn
 
 from conformance import commands, options
 from conformance.errors import UsageError
+from conformance.verdict import MachineTrouble
 
 _USAGE_ERROR = 4
 
@@ -72,7 +73,7 @@ def _parser() -> _Parser:
     options.add_options(
         faults.add_argument,
         *("run_on", "compilers", "cutlass", "cuda_home", "target", "kernel_cache"),
-        *("data_seed", "kernel_timeout", "sanitize"),
+        *("data_seed", "kernel_timeout", "compile_timeout", "sanitize"),
     )
 
     cache = add_command("cache", help="show the kernel cache, and with a limit prune it")
@@ -127,6 +128,9 @@ def main() -> int:
     except UsageError as error:
         print(f"conformance: {error}", file=sys.stderr)
         return _USAGE_ERROR
+    except MachineTrouble as trouble:
+        print(f"conformance: trouble with the machine: {trouble}", file=sys.stderr)
+        return 1
     except BrokenPipeError:
         # A reader such as `head` has seen enough. Python would fail again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -12,14 +12,19 @@ from conformance.environment import Environment
 from conformance.errors import UsageError, unknown
 from conformance.kernels.kernel import Kernel
 from conformance.reporting.failure_text import format_failure
+from conformance.reporting.junit import MACHINE_ERROR, RESUMED, Result, Status
+from conformance.resuming import EarlierRun
 from conformance.runner import CaseRun
 from conformance.testgen.cases import Case, cases_of
 from conformance.testgen.families import PROBLEM_CLASSES
 from conformance.testgen.suite import Level, Suite
-from conformance.verdict import CannotRun, Failure, KnownFailure, NotOffered
+from conformance.verdict import CannotRun, Failure, KnownFailure, MachineTrouble, NotOffered
 
 ENVIRONMENT = pytest.StashKey[Environment]()
 NAMED_CASES = pytest.StashKey[list[Case]]()
+EARLIER_RUN = pytest.StashKey[EarlierRun]()
+SUITES = pytest.StashKey[list[Suite]]()
+"""All that were collected, of any level."""
 DROPPED = pytest.StashKey[Counter[str]]()
 _NAMED = pytest.StashKey[dict[str, Kernel]]()
 _COLLECTED = pytest.StashKey[set[Case]]()
@@ -31,7 +36,29 @@ class CaseItem(pytest.Item):
         self.case = case
         self.add_marker(pytest.mark.kernel(**case.kernel.keywords(), compiler=case.compiler))
 
+    @property
+    def earlier_result(self) -> Result | None:
+        """Under `--resume`, the result that stands without a run."""
+        earlier = self.config.stash.get(EARLIER_RUN, None)
+        return earlier.result_of(self.case) if earlier else None
+
     def runtest(self) -> None:
+        if result := self.earlier_result:
+            self._repeat(result)
+        else:
+            self._run()
+
+    def _repeat(self, result: Result) -> None:
+        """As an outcome of this run, so that it counts in the summary, the exit code and JUnit."""
+        self.user_properties[:] = (result.properties | {RESUMED: "true"}).items()
+        if result.status is Status.FAILED:
+            raise pytest.fail.Exception(result.text, pytrace=False)
+        if result.status is Status.KNOWN:
+            raise pytest.xfail.Exception(result.text)
+        if not result.status.is_pass:
+            raise pytest.skip.Exception(result.text, _use_item_location=True)
+
+    def _run(self) -> None:
         run = CaseRun(self.case, self.config.stash[ENVIRONMENT])
         try:
             run.run()
@@ -40,6 +67,11 @@ class CaseItem(pytest.Item):
             run.properties |= {"mismatch_map": failure.picture} if failure.picture else {}
             environment, node = self.config.stash[ENVIRONMENT], f"{os.path.relpath(self.path)}::{self.name}"
             text = format_failure(failure, self.case, environment, run.smallest_evidence(failure), node)
+            raise pytest.fail.Exception(text, pytrace=False) from None
+        except (MachineTrouble, MemoryError) as trouble:
+            cause = str(trouble) if isinstance(trouble, MachineTrouble) else "the host is out of memory"
+            run.properties[MACHINE_ERROR] = cause
+            text = f"trouble with the machine, which says nothing about the kernel: {cause}"
             raise pytest.fail.Exception(text, pytrace=False) from None
         except KnownFailure as known:
             raise pytest.xfail.Exception(str(known)) from None
@@ -70,6 +102,7 @@ class NamedCases(pytest.Collector):
 def suite_items(parent: pytest.Collector, suite: Suite) -> list[CaseItem]:
     environment = parent.config.stash[ENVIRONMENT]
     settings = environment.settings
+    parent.config.stash.setdefault(SUITES, []).append(suite)
     if not settings.level.includes(suite.level):
         return []
     for kernel in suite.kernels:

@@ -4,7 +4,6 @@ import argparse
 import math
 import os
 import re
-import runpy
 import uuid
 from collections.abc import Callable
 from pathlib import Path
@@ -15,9 +14,11 @@ import pytest
 from conformance.dispatch import selection
 from conformance.environment import Environment, Settings, find_gpu
 from conformance.errors import UsageError, unknown
+from conformance.execution.fitness import check_access, check_driver
 from conformance.faults.campaign import Outcome, run_campaign, score
 from conformance.faults.catalogue import Fault, catalogue
 from conformance.kernels.source import Side, render
+from conformance.recording import open_journal_for
 from conformance.reporting.diff import compare_compilers, compare_runs
 from conformance.reporting.digests import compare_digests
 from conformance.reporting.merge import merge
@@ -25,21 +26,16 @@ from conformance.reporting.report import Report
 from conformance.testgen.cases import cases_of, parse_cases
 from conformance.testgen.issue_files import shipped_issues
 from conformance.testgen.operations import operation_table
-from conformance.testgen.suite import Suite
+from conformance.testgen.shipped import shipped_suites, suites_folder
 from conformance.toolchain.cache import Cache
 from conformance.toolchain.headers import find_cutlass
 from conformance.toolchain.pruning import prune, usage
 from conformance.toolchain.toolkit import find_host_compiler, find_toolkit
 
 
-def _shipped_suites() -> Path:
-    """Inside the package in a wheel, and beside it in a checkout."""
-    package = Path(__file__).parent
-    return package / "suites" if (package / "suites").is_dir() else package.parent / "suites"
-
-
 def run(names: list[str], pytest_arguments: list[str]) -> int:
-    suites = _shipped_suites()
+    open_journal_for(pytest_arguments)
+    suites = suites_folder()
     # No configuration or conftest.py of the working folder has a say.
     isolation = ["-c", os.devnull, f"--rootdir={suites.parent}", "--noconftest", "-p", "conformance.plugin"]
     settings = ["-o", "python_files=*.py", "-o", f"cache_dir={Path('.pytest_cache').absolute()}"]
@@ -48,12 +44,11 @@ def run(names: list[str], pytest_arguments: list[str]) -> int:
 
 
 def list_cases(settings: Settings, words: list[str], shows_keys: bool) -> int:
-    files = sorted(_shipped_suites().glob("*.py"))
-    suites = [
-        value for file in files for value in runpy.run_path(str(file)).values() if isinstance(value, Suite)
-    ]
     table = operation_table(
-        kernel for suite in suites if settings.level.includes(suite.level) for kernel in suite.kernels
+        kernel
+        for suite in shipped_suites()
+        if settings.level.includes(suite.level)
+        for kernel in suite.kernels
     )
     exit_code = pytest.ExitCode.NO_TESTS_COLLECTED
     for key in table:
@@ -68,7 +63,7 @@ def list_cases(settings: Settings, words: list[str], shows_keys: bool) -> int:
 
 
 def select(given: argparse.Namespace) -> int:
-    types = _words(given.types)
+    types = re.split(r"[\s,;-]+|(?<=\d)x(?=\D)", given.types.strip().lower())
     optional = {"alignment": _numbers(given.alignment)} if given.alignment else {}
     kernel = selection.select(
         types[0] if len(types) == 1 else types,
@@ -83,13 +78,10 @@ def select(given: argparse.Namespace) -> int:
     return pytest.ExitCode.OK
 
 
-def _words(text: str) -> list[str]:
-    return re.split(r"[\s,;x-]+", text.strip().lower())
-
-
 def _numbers(text: str) -> Any:
     """What is no number stays a word, for the error to show."""
-    return [int(word) if re.fullmatch("[0-9]{1,20}", word) else word for word in _words(text)]
+    words = re.split(r"[\s,;x-]+", text.strip().lower())
+    return [int(word) if re.fullmatch("[0-9]{1,20}", word) else word for word in words]
 
 
 def show(name: str, side: Side) -> int:
@@ -113,7 +105,7 @@ def report(paths: list[Path], html: Path, markdown: Path, expected_files: int | 
             path.write_text(text, encoding="utf-8")
         except OSError as error:
             raise UsageError(f"cannot write {path}: {error.strerror}.") from None
-    print(made.verdict, *made.merged.defects, f"wrote {html} and {markdown}", sep="\n")
+    print(made.verdict, *made.defects, f"wrote {html} and {markdown}", sep="\n")
     return pytest.ExitCode.OK if made.is_green else pytest.ExitCode.TESTS_FAILED
 
 
@@ -160,11 +152,13 @@ def faults(settings: Settings, words: list[str]) -> int:
 def doctor(settings: Settings) -> int:
     def cutlass() -> str:
         found = find_cutlass(settings.cutlass)
+        found.check_version()
         return f"{found.version} in {found.include}"
 
     def nvcc() -> str:
         toolkit = find_toolkit(settings.cuda_home)
-        _ = toolkit.header_digest, toolkit.runtime_library
+        toolkit.check_version()
+        _ = toolkit.libcudacxx, toolkit.runtime_library
         return f"{toolkit.nvcc_version} in {toolkit.home}, for SM{toolkit.capabilities[0]} and later"
 
     def nvrtc() -> str:
@@ -176,14 +170,30 @@ def doctor(settings: Settings) -> int:
             device = find_gpu()
         except UsageError as error:
             return f"{error} Kernels will run on the CPU. A GPU needs NVIDIA's driver 580 or later."
-        return f"{device.name}, SM{device.capability}, {device.multiprocessors} multiprocessors"
+        check_driver(device, find_toolkit(settings.cuda_home).nvcc_version)
+        check_access(device)
+        mode = "" if device.is_shared_gpu else "; in exclusive mode, so it takes one worker"
+        return (
+            f"{device.name}, SM{device.capability}, {device.multiprocessors} multiprocessors, "
+            f"with a driver for CUDA {device.driver_cuda}{mode}"
+        )
+
+    def kernel_cache() -> str:
+        kernels = Cache(settings.kernel_cache)
+        try:
+            kernels.check_writable()
+        except OSError as error:
+            raise UsageError(
+                f"cannot write to {kernels.folder}: {error.strerror}. Only cached cases can run."
+            ) from None
+        return str(kernels.folder)
 
     checks: dict[str, Callable[[], str]] = {
         "CUTLASS": cutlass,
         "nvcc": nvcc,
         "NVRTC": nvrtc,
         "host compiler": lambda: find_host_compiler().version,
-        "kernel cache": lambda: str(Cache(settings.kernel_cache).folder),
+        "kernel cache": kernel_cache,
         "GPU": gpu,
     }
     exit_code = pytest.ExitCode.OK

@@ -2,14 +2,18 @@
 
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from packaging.version import Version
+
 from conformance.arch import Target
 from conformance.errors import UsageError
-from conformance.execution.plan import CPU, HOST, Device
+from conformance.execution.fitness import check_access, check_driver
+from conformance.execution.plan import CPU, HOST, ComputeMode, Device
 from conformance.execution.sandbox import Sandbox
 from conformance.execution.sanitizer import SanitizedSandbox
 from conformance.kernels.kernel import COMPILERS, Kernel
@@ -20,11 +24,14 @@ from conformance.testgen.shape_files import UserShape, read_shapes
 from conformance.testgen.shards import Shard
 from conformance.testgen.suite import Level
 from conformance.testgen.trial_store import TrialStore
-from conformance.toolchain.builder import Builder, Unit
+from conformance.toolchain.builder import Builder
 from conformance.toolchain.cache import Cache, default_folder
-from conformance.toolchain.compilers import KERNEL_COMPILERS, Compiler, ShimCompiler, Tools
-from conformance.toolchain.headers import find_cutlass
-from conformance.toolchain.toolkit import find_host_compiler, find_toolkit
+from conformance.toolchain.compilation import Unit
+from conformance.toolchain.compilers import KERNEL_COMPILERS, Compiler, ShimCompiler
+from conformance.toolchain.headers import NEWEST_CUTLASS, UNKNOWN, find_cutlass
+from conformance.toolchain.snapshot import Snapshot
+from conformance.toolchain.toolkit import NEWEST_CUDA, find_host_compiler, find_toolkit
+from conformance.toolchain.tools import Tools
 
 RUN_ON = ("auto", "gpu", "cpu", "none")
 
@@ -48,6 +55,8 @@ class Settings:
     sanitize: str | None = None
     shrink_time: float = 10
     problems: Path | None = None
+    compile_timeout: float = 900
+    resume: Path | None = None
 
 
 def find_gpu(turn: int = 0) -> Device:
@@ -74,7 +83,12 @@ class Environment:
     @cached_property
     def tools(self) -> Tools:
         settings = self.settings
-        return Tools(find_cutlass(settings.cutlass), find_toolkit(settings.cuda_home), find_host_compiler())
+        found = find_cutlass(settings.cutlass), find_toolkit(settings.cuda_home), find_host_compiler()
+        return Tools(*found, Snapshot(self._cache.digest_of))
+
+    @cached_property
+    def _cache(self) -> Cache:
+        return Cache(self.settings.kernel_cache)
 
     @cached_property
     def device(self) -> Device | None:
@@ -90,7 +104,7 @@ class Environment:
 
     @cached_property
     def builder(self) -> Builder:
-        return Builder(Cache(self.settings.kernel_cache), self._run, self._report)
+        return Builder(self._cache, self._run, self._report, self.settings.compile_timeout)
 
     @cached_property
     def issues(self) -> tuple[KnownIssue, ...]:
@@ -104,7 +118,8 @@ class Environment:
         name, tools = self.device.name if self.device else "none", self.tools
         arch = [f"sm{self.device.capability}"] if self.device and self.device.capability else []
         names = (name, *re.split("[ -]", name), *arch)
-        given = Circumstances(case.compiler, names, tools.toolkit.nvcc_version, tools.cutlass.version)
+        cutlass = str(NEWEST_CUTLASS) if tools.cutlass.version == UNKNOWN else tools.cutlass.version
+        given = Circumstances(case.compiler, names, tools.toolkit.nvcc_version, cutlass)
         return [issue for issue in self.issues if issue.holds(case.kernel, given)]
 
     def device_for(self, binary: Unit) -> Device | None:
@@ -119,7 +134,8 @@ class Environment:
         return self._sandboxes[device]
 
     def warm_up(self) -> None:
-        if self.device and not self.settings.sanitize:
+        # A child would take an exclusive GPU before `check` has tried it.
+        if self.device and self.device.compute_mode is ComputeMode.DEFAULT and not self.settings.sanitize:
             self.sandbox(self.device).warm_up()
 
     def sanitizer_on(self, device: Device | None) -> str | None:
@@ -130,13 +146,18 @@ class Environment:
             sandbox.close()
 
     def compiler(self, name: str) -> Compiler:
-        return KERNEL_COMPILERS[name](self.tools)
+        return self._compilers[name]
+
+    @cached_property
+    def _compilers(self) -> dict[str, Compiler]:
+        kinds = KERNEL_COMPILERS | {ShimCompiler.name: ShimCompiler}
+        return {name: kind(self.tools) for name, kind in kinds.items()}
 
     def units(self, case: Case) -> tuple[Unit, Unit]:
         """The case's binary, and its host shim."""
         binary, shim = (
             Unit(case.kernel, compiler, self._target(case.kernel) if compiler.has_target else None)
-            for compiler in (self.compiler(case.compiler), ShimCompiler(self.tools))
+            for compiler in map(self.compiler, (case.compiler, ShimCompiler.name))
         )
         return binary, shim
 
@@ -145,14 +166,25 @@ class Environment:
         target, toolkit = self._target(case.kernel), self.tools.toolkit
         if target.capability not in toolkit.capabilities:
             return f"CUDA {toolkit.nvcc_version} does not know {target}"
+        if lacking := case.kernel.lacks_on(target):
+            return f"{target} has no {lacking}"
+        if (first := case.kernel.first_cutlass) and self.tools.cutlass.is_before(Version(first[0])):
+            return (
+                f"CUTLASS {self.tools.cutlass.version} does not offer {first[1]}, which came with {first[0]}"
+            )
         headers = case.kernel.builder_header
         if headers and self.compiler(case.compiler).is_denied(*headers):
             return f"CUTLASS {self.tools.cutlass.version} leaves out {headers[1]} under {case.compiler}"
         return None
 
-    def check(self) -> list[str]:
+    def check(self, workers: int = 1) -> list[str]:
         """Fails now for whatever would fail every case. Returns the lines of the report's header."""
         settings, tools, device = self.settings, self.tools, self.device
+        tools.cutlass.check_version()
+        tools.toolkit.check_version()
+        if device and device.capability:
+            check_driver(device, tools.toolkit.nvcc_version)
+            check_access(device, workers)
         chosen = map(self.compiler, settings.compilers)
         compilers = [f"{each.name} {each.version}" for each in chosen if each.has_target] or ["CUDA"]
         target = self._wanted_target or Target.native(tools.toolkit.capabilities[0])
@@ -173,16 +205,27 @@ class Environment:
             )
         sanitizer = [f"under {settings.sanitize} of {tools.toolkit.sanitizer}"] if settings.sanitize else []
         shapes = [f"{len(self.shapes):,} shapes from {settings.problems}"] if self.shapes else []
-        # Both are needed for any build, and raise a usage error of their own.
-        _ = self.builder, tools.toolkit.runtime_library
+        # These are needed for any build, and raise a usage error of their own.
+        _ = tools.toolkit.runtime_library, tools.toolkit.libcudacxx, tools.nvcc_steps
+        commit = f", commit {tools.cutlass.commit}" if tools.cutlass.commit else ""
+        tree = f"headers {tools.headers_digest}{commit}"
         place = device.name if device else "none"
         return [
-            f"CUTLASS {tools.cutlass.version} in {tools.cutlass.include}",
+            f"CUTLASS {tools.cutlass.version} in {tools.cutlass.include} ({tree})",
             f"{', '.join(compilers)} in {tools.toolkit.home}",
             f"run on: {place}; level: {settings.level}; data seed: {settings.data_seed}",
             *sanitizer,
             *shapes,
+            *self._untried_versions(),
         ]
+
+    def _untried_versions(self) -> Iterator[str]:
+        for name, version, newest in (
+            ("CUTLASS", self.tools.cutlass.version, NEWEST_CUTLASS),
+            ("CUDA", self.tools.toolkit.nvcc_version, NEWEST_CUDA),
+        ):
+            if version != UNKNOWN and Version(version).release[:2] > newest.release:
+                yield f"{name} {version} is newer than {newest}, the newest that this release was tried with"
 
     @property
     def _wanted_target(self) -> Target | None:
@@ -196,4 +239,6 @@ class Environment:
 
 
 def _report_progress(line: str) -> None:
-    print(f"conformance: {line}", file=sys.stderr, flush=True)
+    # The log may lie on the disk that is full.
+    with suppress(OSError):
+        print(f"conformance: {line}", file=sys.stderr, flush=True)

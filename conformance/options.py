@@ -79,6 +79,8 @@ _OPTIONS: dict[str, tuple[Callable[[str], object], str, str]] = {
     "kernel_cache": (_path, "DIR", "where built kernels are kept (default: ~/.cache/conformance)"),
     "data_seed": (_seed, "N", "varies the operands (default: 0)"),
     "kernel_timeout": (_seconds, "S", "seconds that one problem may take (default: 60)"),
+    "compile_timeout": (_seconds, "S", "seconds that one run of a compiler may take (default: 900)"),
+    "resume": (_path, "JUNIT", "keeps that run's finished cases, and runs the rest"),
     "shrink_time": (
         lambda text: 0 if text in ("0", "0s") else _seconds(text),
         "S",

@@ -6,14 +6,18 @@ import uuid
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import pytest
 from threadpoolctl import threadpool_limits
 
 from conformance import options, scale_out
+from conformance.admission import Admission
 from conformance.allocator import keep_freed_memory
 from conformance.collection import (
     DROPPED,
+    EARLIER_RUN,
     ENVIRONMENT,
     NAMED_CASES,
     CaseItem,
@@ -23,11 +27,16 @@ from conformance.collection import (
 )
 from conformance.environment import Environment
 from conformance.errors import UsageError
+from conformance.recording import Recording, open_journal, open_journal_for
+from conformance.reporting.junit import MACHINE_ERROR
 from conformance.reporting.summary import summarise
+from conformance.resuming import EarlierRun
 from conformance.testgen.cases import parse_cases
 from conformance.testgen.suite import Suite
 
 _HEADER = pytest.StashKey[list[str]]()
+_IS_CONFIGURED = pytest.StashKey[bool]()
+_RESUMED = "conformance_resumed"
 
 
 @contextmanager
@@ -38,31 +47,56 @@ def _short_errors() -> Iterator[None]:
         raise pytest.UsageError(str(error)) from None
 
 
-def pytest_addoption(parser: pytest.Parser) -> None:
+def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
+    config = pluginmanager.get_plugin("pytestconfig")
+    assert isinstance(config, pytest.Config)
+    config.add_cleanup(partial(_after_a_bad_command_line, config))
     group = parser.getgroup("conformance", "CUTLASS conformance")
     options.add_options(group.addoption)
     help_text = "test this kernel instead of the suites; may be repeated"
     group.addoption("--kernel", action="append", default=[], metavar="NAME", help=help_text)
 
 
+def _after_a_bad_command_line(config: pytest.Config) -> None:
+    """pytest then configures no plugin, and would leave the last run's JUnit file."""
+    if _IS_CONFIGURED not in config.stash and not hasattr(config, "workerinput"):
+        open_journal_for(config.invocation_params.args)
+
+
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "kernel(**fields): the fields of a case, for -m 'kernel(a=\"f16\")'")
-    worker = getattr(config, "workerinput", None)
+    config.stash[_IS_CONFIGURED] = True
+    worker, option = getattr(config, "workerinput", None), config.option
     with _short_errors():
-        settings = replace(options.read_settings(config.option), worker=scale_out.worker_number(config))
+        if not (worker or option.help or option.markers):
+            journal = open_journal(getattr(option, "xmlpath", None), option.resume)
+            config.pluginmanager.register(Recording(config, journal))
+        settings = replace(options.read_settings(option), worker=scale_out.worker_number(config))
         environment = Environment(settings, worker["testrunuid"] if worker else uuid.uuid4().hex)
-        issues, names = environment.issues, config.option.kernel
+        issues = environment.issues
         config.stash[NAMED_CASES] = [
-            case for name in names for case in parse_cases(name, settings.compilers, issues)
+            case for name in option.kernel for case in parse_cases(name, settings.compilers, issues)
         ]
         config.stash[ENVIRONMENT] = environment
         config.add_cleanup(environment.close)
-        runs_nothing = config.option.collectonly or config.option.help or config.option.markers
+        if settings.resume:
+            config.stash[EARLIER_RUN] = (
+                EarlierRun.from_plain_data(*worker[_RESUMED]) if worker else EarlierRun.read(settings.resume)
+            )
+        runs_nothing = option.collectonly or option.help or option.markers
         if not (worker or runs_nothing or scale_out.has_remote_workers(config)):
             if not scale_out.has_workers(config):
                 environment.warm_up()
-            config.stash[_HEADER] = environment.check()
-    config.pluginmanager.register(scale_out.Selection(config, settings.shard))
+            config.stash[_HEADER] = environment.check(scale_out.local_workers(config))
+    selection = scale_out.Selection(config, settings.shard)
+    config.pluginmanager.register(selection)
+    config.pluginmanager.register(Admission(config, selection))
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node: Any) -> None:
+    if earlier := node.config.stash.get(EARLIER_RUN, None):
+        node.workerinput[_RESUMED] = earlier.as_plain_data()
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -108,16 +142,14 @@ def pytest_report_collectionfinish(config: pytest.Config) -> list[str]:
 @pytest.hookimpl(wrapper=True)
 def pytest_runtestloop(session: pytest.Session) -> Generator[None, object, object]:
     """Builds every selected case before the first one runs, because batches are far cheaper."""
-    config, cases = session.config, [item.case for item in session.items if isinstance(item, CaseItem)]
+    config = session.config
+    cases = [item.case for item in session.items if isinstance(item, CaseItem) and not item.earlier_result]
     will_abort = session.testsfailed and not config.option.continue_on_collection_errors
     environment = config.stash[ENVIRONMENT]
     if not cases or will_abort or config.option.collectonly:
         environment.close()
         return (yield)
     with _short_errors():
-        if hasattr(config, "workerinput"):
-            # On another host, the controller could not.
-            environment.check()
         environment.warm_up()
         offered = (case for case in cases if not environment.obstacle(case))
         environment.builder.build(unit for case in offered for unit in environment.units(case))
@@ -129,10 +161,19 @@ def pytest_runtestloop(session: pytest.Session) -> Generator[None, object, objec
         return (yield)
 
 
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport() -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    if report.when == "call" and MACHINE_ERROR in dict(report.user_properties):
+        # To pytest and in JUnit, what goes wrong around a test is an error, and no failure of the test.
+        report.when = "setup"
+    return report
+
+
 def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:
     results = [
         (outcome, properties)
-        for outcome in ("passed", "failed", "skipped", "xfailed")
+        for outcome in ("passed", "failed", "skipped", "xfailed", "error")
         for report in terminalreporter.stats.get(outcome, [])
         if "ran_on" in (properties := dict(getattr(report, "user_properties", ())))
     ]

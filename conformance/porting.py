@@ -113,6 +113,7 @@ def _test_method(case: Case) -> Callable[[Any], None]:
     def test(self: Any) -> None:
         """Runs only without the plugin, which puts an ordinary case in its place."""
         with closing(Environment(read_settings(Namespace()), uuid.uuid4().hex)) as environment:
+            environment.check()
             try:
                 CaseRun(case, environment).run()
             except CannotRun as need:

@@ -13,14 +13,25 @@ from conformance.execution.plan import Device
 from conformance.kernels.kernel import Kernel
 from conformance.reporting.failure_text import describe_other_failures
 from conformance.reporting.reproducer import Evidence
+from conformance.reporting.summary import NO_ROOM
 from conformance.testgen.cases import Case
 from conformance.testgen.families import family_of
+from conformance.testgen.issue_files import lines_that_retire
 from conformance.testgen.known_issues import KnownIssue
 from conformance.testgen.problem import GemmProblem
-from conformance.testgen.shape_problems import TOO_LARGE, shape_problems
+from conformance.testgen.shape_problems import SHAPES, TOO_LARGE, shape_problems
 from conformance.testgen.trial import Problem
 from conformance.toolchain.cache import Entry
-from conformance.verdict import CannotRun, Failure, FailureKind, KnownFailure, NotOffered, TooLarge
+from conformance.verdict import (
+    CannotRun,
+    DoesNotFit,
+    Failure,
+    FailureKind,
+    KnownFailure,
+    MachineTrouble,
+    NotOffered,
+    TooLarge,
+)
 
 NOT_KNOWN = "none"
 _OF_THE_BUILD = {FailureKind.COMPILE, FailureKind.NAME}
@@ -43,6 +54,8 @@ class CaseRun:
             "compiler": case.compiler,
             "compiler_version": self._binary.compiler.version,
             "cutlass_version": environment.tools.cutlass.version,
+            "cutlass_headers": environment.tools.headers_digest,
+            "cutlass_commit": environment.tools.cutlass.commit or NOT_KNOWN,
             "cuda_version": environment.tools.toolkit.nvcc_version,
             "device": environment.device.name if environment.device else NOT_KNOWN,
             "target": str(self._binary.target or "host"),
@@ -50,6 +63,7 @@ class CaseRun:
             "ran_on": NOT_KNOWN,
             "problems": 0,
             **dict.fromkeys(("registers", "spill_bytes", "shared_bytes", "output_digest"), NOT_KNOWN),
+            **({SHAPES: 0} if environment.shapes and case.takes_shapes else {}),
         }
         """For JUnit. They fill in as the run goes on."""
 
@@ -94,6 +108,8 @@ class CaseRun:
         shim = self._environment.builder.get(self._shim)
         _check_layouts(shim.facts, binary.facts)
         kernel = self._case.kernel.described(binary.facts)
+        if (target := self._binary.target) and (lacking := kernel.lacks_on(target)):
+            raise NotOffered(f"{target} has no {lacking}")
         # A user's kernel has CUTLASS's faults too, which go by the name of what it turned out to be.
         of_its_type = self._environment.issues_of(replace(self._case, kernel=kernel))
         self._issues += [issue for issue in of_its_type if issue.witness and issue not in self._issues]
@@ -125,7 +141,8 @@ class CaseRun:
     def _fail_if_any(unseen: Sequence[KnownIssue]) -> None:
         for issue in unseen:
             headline = f"the known issue {issue.id} did not show, so it may have been mended"
-            raise Failure(FailureKind.UNEXPECTED_PASS, headline, {"issue": issue.reason})
+            advice = f"If it has, put these lines in a file for --known-issues:\n{lines_that_retire(issue)}"
+            raise Failure(FailureKind.UNEXPECTED_PASS, headline, {"issue": issue.reason, "retire": advice})
 
     def _with_context(self, first: Failure, *others: Failure) -> Failure:
         if others:
@@ -195,13 +212,31 @@ class CaseRun:
                 # A sanitizer ends the threads that it objects to, and split-K would wait for them forever.
                 if failure.kind is not FailureKind.MISMATCH or self._environment.sanitizer_on(self._device):
                     break
-            except CannotRun as need:
-                if isinstance(need, TooLarge) and _is_users(problem):
-                    self._left_out[TOO_LARGE] += 1
-                    self.properties |= self._left_out
-                elif not failures:
-                    raise
+            except (CannotRun, MachineTrouble) as cause:
+                if self._leaves_out(problem, cause):
+                    continue
+                # What has failed already is a verdict, whatever becomes of the rest.
+                if failures:
+                    break
+                if isinstance(cause, DoesNotFit):
+                    raise MachineTrouble(f"an ordinary problem cannot get {cause}") from None
+                raise
         return failures
+
+    def _leaves_out(self, problem: Problem, cause: Exception) -> bool:
+        """Whether the case goes on without a problem that is too much for the device. JUnit then says so."""
+        if isinstance(cause, TooLarge | DoesNotFit) and _is_users(problem):
+            self._left_out[TOO_LARGE] += 1
+            self.properties |= self._left_out
+            return True
+        if isinstance(cause, DoesNotFit) and "far" in problem.classes:
+            labels = [
+                *filter(None, str(self.properties.get("set_aside", "")).split(", ")),
+                f"far ({NO_ROOM})",
+            ]
+            self.properties["set_aside"] = ", ".join(dict.fromkeys(labels))
+            return True
+        return False
 
     def _run_problem(self, problem: Problem) -> None:
         context = {"purpose": problem.purpose}
@@ -215,7 +250,7 @@ class CaseRun:
         is_users = _is_users(problem)
         if is_users:
             self._shapes_run += 1
-            self.properties["shapes"] = self._shapes_run
+            self.properties[SHAPES] = self._shapes_run
         if isinstance(outcome, Evidence):
             failure_seen = outcome.failure
             failure_seen.details = {"problem": outcome.trial.description} | context | failure_seen.details

@@ -3,17 +3,22 @@
 import hashlib
 import os
 import re
+from collections.abc import Generator
 from contextlib import suppress
 from typing import Any
 
 import pytest
 
 from conformance.collection import CaseItem
-from conformance.reporting.junit import FORMAT
+from conformance.reporting.junit import FACT_PREFIX, FORMAT
+from conformance.testgen.cases import Case
 from conformance.testgen.shards import Shard
 
 # Each worker has a CUDA context, which takes hundreds of megabytes of its GPU's memory.
 _MOST_WORKERS_ON_A_GPU = 16
+
+FACTS = "conformance_facts"
+"""The attribute by which each report carries the run's facts, so that a run that is killed has them."""
 
 
 def worker_count(config: pytest.Config) -> int:
@@ -22,7 +27,8 @@ def worker_count(config: pytest.Config) -> int:
         from conformance.execution import driver
 
         with suppress(driver.DriverError):
-            return min(cores, _MOST_WORKERS_ON_A_GPU * max(1, driver.gpu_count()))
+            on_each = _MOST_WORKERS_ON_A_GPU if driver.find_gpu().is_shared_gpu else 1
+            return min(cores, on_each * driver.gpu_count())
     return cores
 
 
@@ -34,6 +40,18 @@ def has_workers(config: pytest.Config) -> bool:
     return bool(getattr(config.option, "tx", ()))
 
 
+def local_workers(config: pytest.Config) -> int:
+    """How many processes run cases, where all are on this host."""
+    counts = (re.match(r"\d+(?=\*)", spec) for spec in getattr(config.option, "tx", ()))
+    return max(1, sum(int(count[0]) if count else 1 for count in counts))
+
+
+def junit_writer(config: pytest.Config) -> Any:
+    """pytest's plugin for --junitxml, which has no public name. None without that option, and in a worker."""
+    plugins = config.pluginmanager.get_plugins()
+    return next((plugin for plugin in plugins if hasattr(type(plugin), "add_global_property")), None)
+
+
 def has_remote_workers(config: pytest.Config) -> bool:
     return any(not re.match(r"(\d+\*)?popen", spec) for spec in getattr(config.option, "tx", ()))
 
@@ -43,7 +61,9 @@ class Selection:
 
     def __init__(self, config: pytest.Config, shard: Shard | None) -> None:
         self._config, self._shard = config, shard or Shard(1, 1)
-        self._facts: dict[str, Any] = {}
+        self.facts: dict[str, str] = {}
+        self.cases: list[Case] = []
+        """Of all shards."""
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
@@ -52,7 +72,8 @@ class Selection:
         ours = {item for item in cases.values() if self._shard.holds(item.case.kernel)}
         if cases:
             digest = hashlib.sha256(" ".join(sorted(cases)).encode()).hexdigest()[:16]
-            self._facts = {"shard": str(self._shard), "selection": digest, "cases": len(ours)}
+            self.facts = {"shard": str(self._shard), "selection": digest, "cases": str(len(ours))}
+            self.cases = [item.case for item in cases.values()]
         # Tests of other kinds go with the first shard.
         ours_or_others = ours | {
             item for item in items if not isinstance(item, CaseItem) and self._shard.number == 1
@@ -61,18 +82,26 @@ class Selection:
             self._config.hook.pytest_deselected(items=left_out)
             items[:] = [item for item in items if item in ours_or_others]
 
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(self) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        setattr(report, FACTS, self.facts)
+        return report
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self.facts = self.facts or getattr(report, FACTS, {})
+
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
         """Under xdist only the workers collect."""
-        self._facts = getattr(node, "workeroutput", {}).get("conformance") or self._facts
+        self.facts = self.facts or getattr(node, "workeroutput", {}).get("conformance", {})
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        getattr(self._config, "workeroutput", {})["conformance"] = self._facts
-        if self._facts and session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
+        getattr(self._config, "workeroutput", {})["conformance"] = self.facts
+        if self.facts and session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
             # The selection has cases, and other shards have them all.
             session.exitstatus = pytest.ExitCode.OK
-        for plugin in self._config.pluginmanager.get_plugins():
-            if hasattr(type(plugin), "add_global_property"):
-                for name, value in {"format": FORMAT, **self._facts}.items():
-                    plugin.add_global_property(f"conformance_{name}", value)
+        if writer := junit_writer(self._config):
+            for name, value in {"format": str(FORMAT), **self.facts}.items():
+                writer.add_global_property(FACT_PREFIX + name, value)

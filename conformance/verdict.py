@@ -33,12 +33,20 @@ class Failure(Exception):
         return f"{self.kind}: {self.headline}"
 
 
+class MachineTrouble(Exception):
+    """The machine kept a case from getting a verdict: a full disk, a killed compiler, a GPU that is taken."""
+
+
 class CannotRun(Exception):
     """The kernel compiled, but running it needs what the message names."""
 
 
 class TooLarge(CannotRun):
     """The CPU executor can run the kernel, but not on this problem."""
+
+
+class DoesNotFit(CannotRun):
+    """The device can run the kernel, but lacks the addresses that this problem spans."""
 
 
 class NotOffered(Exception):

@@ -13,12 +13,14 @@ from conformance.arch import Target
 from conformance.kernels.names import parse_kernel
 from conformance.kernels.source import Source
 from conformance.toolchain.batching import Group, divide
-from conformance.toolchain.builder import Builder, Unit, plan_batches
+from conformance.toolchain.builder import Builder, plan_batches
 from conformance.toolchain.cache import Cache
-from conformance.toolchain.compilers import Nvcc, Nvrtc, Tools
+from conformance.toolchain.compilation import Unit
+from conformance.toolchain.compilers import Nvcc, Nvrtc
 from conformance.toolchain.diagnostics import first_error
 from conformance.toolchain.headers import find_cutlass
 from conformance.toolchain.toolkit import find_host_compiler, find_toolkit
+from conformance.toolchain.tools import Tools
 from conformance.verdict import Failure
 
 TOOLKIT = find_toolkit(None)
@@ -110,9 +112,11 @@ def test_a_truncated_file_costs_a_rebuild(project, pattern):
 @pytest.mark.parametrize("content", ["[]", '{"cubin": "old.cubin"}', "null"])
 def test_an_entry_in_another_format_is_rebuilt(tmp_path, content):
     project = Project(tmp_path, Nvrtc)
-    builder = project.builder()
-    (tmp_path / "cache" / "entries" / f"{project.unit().key}.json").write_text(content)
-    assert builder.get(project.unit()).files[".cubin"].is_file()
+    project.builder().get(project.unit())
+    (entry,) = (tmp_path / "cache" / "entries").iterdir()
+    entry.write_text(content)
+    assert project.builder("two").get(project.unit()).files[".cubin"].is_file()
+    assert project.builds == 2
 
 
 @pytest.mark.parametrize(
@@ -131,7 +135,7 @@ def test_a_kernel_that_does_not_compile_fails_alone(project, statement, error):
 
 
 def test_a_batch_that_takes_too_much_memory_is_halved_and_a_lone_kernel_is_not_limited(project, monkeypatch):
-    monkeypatch.setattr("conformance.toolchain.builder._MOST_BYTES_FOR_A_BATCH", 30e6)
+    monkeypatch.setattr("conformance.toolchain.compilation._MOST_BYTES_FOR_A_BATCH", 30e6)
     monkeypatch.setattr("conformance.toolchain.processes._SECONDS_BETWEEN_LOOKS", 0.005)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0})
     project.header.write_text("#include <cuda/std/atomic>\nconstexpr int kValue = 1111;\n")

@@ -19,6 +19,7 @@ from conformance.dispatch.strided import Strided
 from conformance.elements import f16, f32, f64
 from conformance.environment import Environment
 from conformance.errors import UsageError
+from conformance.execution.fitness import check_driver
 from conformance.execution.plan import CPU, Device, Job
 from conformance.kernels.gemm import Gemm
 from conformance.layouts import Layout
@@ -39,6 +40,8 @@ def gemm(
     given = {"A": a, "B": b} | ({} if c is None else {"C": c})
     arrays = _module_of(given)
     _check_values(given, alpha, beta)
+    # A subclass such as np.matrix cannot take a third axis.
+    given = {name: arrays.asarray(array) for name, array in given.items()}
     operands = {name: array if array.ndim == 3 else array[None] for name, array in given.items()}
     call = _Call(operands, _shape_of_d(given), float(alpha), float(beta), allow_tf32x3)
     if 0 in call.shape:
@@ -46,7 +49,7 @@ def gemm(
     elif arrays is not np:
         with a.device:
             d = call.on_the_gpu().array
-    elif _environment(None).device == CPU:
+    elif not _has_gpu():
         d = call.on_the_cpu().array
     else:
         import cupy
@@ -70,12 +73,19 @@ def _module_of(given: dict[str, Any]) -> ModuleType:
 
 
 def _check_values(given: dict[str, Any], alpha: object, beta: object) -> None:
+    if masked := [name for name, array in given.items() if isinstance(array, np.ma.MaskedArray)]:
+        raise UsageError(f"{masked[0]} is a masked array, and a GEMM has no masks. Pass its .filled(0).")
     types = {array.dtype for array in given.values()}
     if len(types) > 1 or not types <= _ELEMENTS.keys():
         found = ", ".join(f"{name} is {array.dtype}" for name, array in given.items())
         raise UsageError(f"the arrays must all be float16, all float32 or all float64, but {found}.")
     if not (isinstance(alpha, Real) and isinstance(beta, Real)):
         raise UsageError(f"alpha and beta are real numbers, not {alpha!r} and {beta!r}.")
+    for name, scalar in {"alpha": alpha, "beta": beta}.items():
+        try:
+            float(scalar)
+        except OverflowError:
+            raise UsageError(f"{name} is too large for a float64.") from None
     if beta and "C" not in given:
         raise UsageError(f"beta is {beta}, but there is no C.")
 
@@ -155,12 +165,12 @@ class _Call:
             arguments[f"ld{name.lower()}"] = matrix.leading_dimension
             arguments[f"stride_{name.lower()}"] = matrix.batch_stride
         scalars = {"alpha": self.alpha, "beta": self.beta}
-        files = _built(kernel, device.capability)
+        files = _built(kernel, device)
         return Job(files, kernel.symbol, {**arguments, **scalars}, {}, 1, batch, timeout=float("inf"))
 
 
-@cache
 def _environment(capability: int | None) -> Environment:
+    """A new one each time, because one holds on to the headers as it first saw them."""
     settings = read_settings(argparse.Namespace())
     return Environment(
         replace(settings, target=Target.native(capability) if capability else None), uuid.uuid4().hex
@@ -168,8 +178,17 @@ def _environment(capability: int | None) -> Environment:
 
 
 @cache
-def _built(kernel: Gemm, capability: int | None) -> dict[str, Path]:
-    environment = _environment(capability)
+def _has_gpu() -> bool:
+    return _environment(None).device != CPU
+
+
+@cache
+def _built(kernel: Gemm, device: Device) -> dict[str, Path]:
+    environment = _environment(device.capability)
+    environment.tools.cutlass.check_version()
+    environment.tools.toolkit.check_version()
+    if device.capability:
+        check_driver(device, environment.tools.toolkit.nvcc_version)
     units = environment.units(Case(kernel, "nvcc"))
     environment.builder.build(units)
     binary, shim = map(environment.builder.get, units)

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from conformance.allocator import keep_freed_memory
 from conformance.execution.channel import HUNG_UP, Channel
 from conformance.execution.executor import Executor
-from conformance.verdict import CannotRun, Failure
+from conformance.verdict import CannotRun, Failure, MachineTrouble
 
 
 def _create(kind: str, guarded: bool) -> Executor:
@@ -36,6 +36,10 @@ def _sending_errors(channel: Channel) -> Iterator[None]:
         yield
     except (Failure, CannotRun) as verdict:
         channel.send(verdict)
+    except MachineTrouble as error:
+        channel.send(MachineTrouble(f"the GPU's driver answered {error}"))
+    except MemoryError:
+        channel.send(MachineTrouble("the process that runs the kernels is out of memory"))
     except Exception:
         channel.send(RuntimeError(f"the executor broke:\n{traceback.format_exc()}"))
 

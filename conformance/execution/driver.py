@@ -5,13 +5,14 @@ from typing import Any
 
 from cuda.bindings import driver
 
-from conformance.execution.plan import TENSOR_MAP_BYTES, Device, TensorMap
+from conformance.execution.plan import TENSOR_MAP_BYTES, ComputeMode, Device, TensorMap
+from conformance.verdict import MachineTrouble
 
 _LARGEST_RANK = 5
 
 
-class DriverError(Exception):
-    """Its message is the name of the CUresult."""
+class DriverError(MachineTrouble):
+    """Its message is the name of the CUresult. Callers for whom it is the kernel's fault say so."""
 
 
 def call(function: Any, *arguments: Any) -> Any:
@@ -66,4 +67,13 @@ def find_gpu(turn: int = 0) -> Device:
         capability=10 * attribute("COMPUTE_CAPABILITY_MAJOR") + attribute("COMPUTE_CAPABILITY_MINOR"),
         shared_bytes=attribute("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN"),
         ordinal=ordinal,
+        driver_version=int(call(driver.cuDriverGetVersion)),
+        compute_mode=ComputeMode(attribute("COMPUTE_MODE")),
     )
+
+
+def try_context(ordinal: int) -> None:
+    """Raises what a process that wants to use this GPU would meet."""
+    handle = call(driver.cuDeviceGet, ordinal)
+    call(driver.cuDevicePrimaryCtxRetain, handle)
+    call(driver.cuDevicePrimaryCtxRelease, handle)

@@ -15,6 +15,20 @@ from conformance.execution.gpu_memory import Arena, UnguardedArena
 from conformance.execution.plan import Fill, Job, Launch, TensorMap
 from conformance.verdict import Failure, FailureKind
 
+# No kernel causes these.
+_OF_THE_MACHINE = {
+    f"CUDA_ERROR_{name}"
+    for name in (
+        *("OUT_OF_MEMORY", "DEVICE_UNAVAILABLE", "NO_DEVICE", "ECC_UNCORRECTABLE", "NVLINK_UNCORRECTABLE"),
+        *("CALL_REQUIRES_NEWER_DRIVER", "SYSTEM_DRIVER_MISMATCH", "SYSTEM_NOT_READY", "OPERATING_SYSTEM"),
+        *("INVALID_IMAGE", "NO_BINARY_FOR_GPU", "UNSUPPORTED_PTX_VERSION"),
+    )
+}
+# Blackwell's drivers set a bit in a TMA descriptor that makes the copy fault if less than this is mapped
+# behind a tensor that is not dense. NVIDIA's release notes for driver 595 say to clear it.
+_BLACKWELL = range(100, 130)
+_TMA_REACH, _TMA_BIT = 128 << 10, 85
+
 
 class GpuExecutor(Executor):
     def __init__(self, ordinal: int = 0, guarded: bool = True) -> None:
@@ -29,6 +43,8 @@ class GpuExecutor(Executor):
 
     def begin(self, job: Job) -> None:
         self._cubin = job.files[".cubin"]
+        for arena in self._arenas.values():
+            arena.trim()
 
     def place(self, buffer: Buffer) -> int:
         if buffer.name not in self._arenas:
@@ -43,10 +59,15 @@ class GpuExecutor(Executor):
 
     def encode(self, tensor_map: TensorMap) -> bytes:
         try:
-            return encode_tensor_map(tensor_map)
+            descriptor = bytearray(encode_tensor_map(tensor_map))
         except DriverError as error:
             headline = f"the driver rejects a TMA descriptor that CUTLASS's host code asks for ({error})"
             raise Failure(FailureKind.FAULT, headline, {"descriptor": str(tensor_map)}) from None
+        # Our operands end where mapped memory ends, so most of them are such tensors.
+        mapped = max((arena.mapped_behind(tensor_map.address) for arena in self._arenas.values()), default=0)
+        if self.device.capability in _BLACKWELL and mapped < _TMA_REACH:
+            descriptor[_TMA_BIT // 8] &= ~(1 << _TMA_BIT % 8)
+        return bytes(descriptor)
 
     def fill(self, fill: Fill) -> None:
         if fill.size:
@@ -64,6 +85,8 @@ class GpuExecutor(Executor):
                 _launch_in_clusters(function, launch, ctypes.addressof(arguments))
             call(driver.cuCtxSynchronize)
         except DriverError as error:
+            if str(error) in _OF_THE_MACHINE:
+                raise
             if str(error) == "CUDA_ERROR_ILLEGAL_ADDRESS":
                 hint = {"hint": "--run-on cpu names the instruction, the thread and the operand"}
                 raise Failure(

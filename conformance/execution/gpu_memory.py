@@ -4,16 +4,18 @@ import numpy as np
 from cuda.bindings import driver
 
 from conformance.buffers import Buffer, Bytes
-from conformance.execution.driver import call
+from conformance.execution.driver import DriverError, call
+from conformance.verdict import DoesNotFit
 
-# Address space only. It holds a far operand with a few hundred lines.
-_RESERVED_BYTES = 1 << 40
+# Addresses only, which WSL2 and Jetson are short of. Nearly every buffer fits in the usual room. The margins
+# on both sides are never mapped, so that a stray access does not land in another buffer.
+_USUAL_ROOM, _MARGIN = 256 << 20, 256 << 20
 # Mapping is slow, so pages stay for the next buffer until there are this many.
 _PAGES_TO_KEEP = 64
 
 
 class Arena:
-    """Holds one buffer at a time, against its upper end."""
+    """A range of addresses that holds one buffer at a time, against its upper end."""
 
     def __init__(self, device: int) -> None:
         self._properties = driver.CUmemAllocationProp()
@@ -24,14 +26,26 @@ class Arena:
             location.type, location.id = driver.CUmemLocationType.CU_MEM_LOCATION_TYPE_DEVICE, device
         smallest = driver.CUmemAllocationGranularity_flags.CU_MEM_ALLOC_GRANULARITY_MINIMUM
         self._page_bytes = int(call(driver.cuMemGetAllocationGranularity, self._properties, smallest))
-        start = int(call(driver.cuMemAddressReserve, _RESERVED_BYTES, 0, 0, 0))
-        self._limit = start + _RESERVED_BYTES - self._page_bytes
+        self._reserved = range(0)
         self._mapped: set[int] = set()
         self._starts: list[int] = []
 
+    def trim(self) -> None:
+        """Gives back the addresses of a far buffer, which the next job's buffers may need."""
+        if len(self._reserved) > _USUAL_ROOM + 2 * _MARGIN:
+            self._release()
+
+    def mapped_behind(self, address: int) -> int:
+        """How many bytes from `address` on have memory."""
+        end = address // self._page_bytes * self._page_bytes
+        while end in self._mapped:
+            end += self._page_bytes
+        return max(0, end - address)
+
     def write(self, buffer: Buffer) -> int:
         size, page = buffer.window_bytes, self._page_bytes
-        pointer = buffer.pointer_below(self._limit)
+        self._make_room(buffer.span + buffer.alignment)
+        pointer = buffer.pointer_below(self._reserved.stop - _MARGIN)
         starts = self._starts = (pointer + buffer.window_starts).tolist()
         needed = {address for start in starts for address in range(start // page * page, start + size, page)}
         if len(self._mapped | needed) > _PAGES_TO_KEEP:
@@ -47,6 +61,22 @@ class Arena:
         for start, window in zip(self._starts, windows, strict=True):
             call(driver.cuMemcpyDtoH, window, start, window.size)
         return windows
+
+    def _make_room(self, size: int) -> None:
+        size = max(_USUAL_ROOM, size + -size % self._page_bytes) + 2 * _MARGIN
+        if size > len(self._reserved):
+            self._release()
+            try:
+                start = int(call(driver.cuMemAddressReserve, size, 0, 0, 0))
+            except DriverError as error:
+                raise DoesNotFit(f"{size / 2**30:,.1f} GiB of the GPU's addresses ({error})") from None
+            self._reserved = range(start, start + size)
+
+    def _release(self) -> None:
+        self._unmap(self._mapped)
+        if self._reserved:
+            call(driver.cuMemAddressFree, self._reserved.start, len(self._reserved))
+        self._reserved = range(0)
 
     def _write_window(self, buffer: Buffer, window: int, address: int) -> None:
         call(driver.cuMemcpyHtoD, address, buffer.content[window], buffer.window_bytes)

@@ -9,7 +9,7 @@ import numpy as np
 from conformance.buffers import Buffer, Bytes
 from conformance.execution.executor import Executor
 from conformance.execution.plan import HOST, Fill, Job, Launch, TensorMap
-from conformance.verdict import CannotRun
+from conformance.verdict import CannotRun, DoesNotFit
 
 # Linux's flag, which Python names from 3.13 on. Only the windows of a far buffer take memory.
 _MAP_NORESERVE = 0x4000
@@ -24,8 +24,10 @@ class HostExecutor(Executor):
 
     def place(self, buffer: Buffer) -> int:
         if buffer not in self._windows:
-            size = (len(buffer.lines) - 1) * buffer.window_stride + buffer.window_bytes
-            memory = mmap.mmap(-1, size, mmap.MAP_PRIVATE | _MAP_NORESERVE)
+            try:
+                memory = mmap.mmap(-1, buffer.span, mmap.MAP_PRIVATE | _MAP_NORESERVE)
+            except OSError as error:
+                raise DoesNotFit(f"{buffer.span / 2**30:,.1f} GiB of addresses ({error.strerror})") from None
             strides = (buffer.window_stride, 1)
             self._windows[buffer] = np.ndarray(buffer.content.shape, np.uint8, memory, strides=strides)
         self._windows[buffer][:] = buffer.content

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from enum import Enum
 from pathlib import Path
 
 from conformance.arch import REGISTERS_PER_BLOCK
@@ -11,6 +12,14 @@ Extent = tuple[int, int, int]
 
 # With fewer, the limit of 2,048 threads comes first.
 _FEWEST_REGISTERS = 32
+
+
+class ComputeMode(Enum):
+    """How many processes can use a GPU at once. The numbers are the driver's."""
+
+    DEFAULT = 0
+    PROHIBITED = 2
+    EXCLUSIVE = 3
 
 
 @dataclass(frozen=True)
@@ -24,6 +33,16 @@ class Device:
     """Its place among the visible GPUs."""
     driver_version: int = 0
     """The newest CUDA that its driver supports, as the driver gives it: 13010 is 13.1."""
+    compute_mode: ComputeMode = ComputeMode.DEFAULT
+
+    @property
+    def driver_cuda(self) -> str:
+        return f"{self.driver_version // 1000}.{self.driver_version % 1000 // 10}"
+
+    @property
+    def is_shared_gpu(self) -> bool:
+        """Whether a second process can use it while kernels run."""
+        return bool(self.capability) and self.compute_mode is ComputeMode.DEFAULT
 
     @property
     def arguments(self) -> dict[str, int]:

@@ -5,17 +5,22 @@ import signal
 import socket
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from conformance.execution.channel import HUNG_UP, Channel
 from conformance.execution.plan import Device, Job, Outputs
-from conformance.verdict import CannotRun, Failure, FailureKind
+from conformance.verdict import CannotRun, Failure, FailureKind, MachineTrouble
 
 # Starting CUDA in many processes at once can be slow, and is not the kernel's time.
 _START_SECONDS = 300
 # The CPU executor keeps the deadline itself, and can say where the kernel was. Let it answer first.
 _GRACE_SECONDS = 2
+# No kernel and no host code raises these: they come from a user, a scheduler or the kernel's OOM killer.
+_SENT_SIGNALS = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGXCPU)
+# What a trap instruction raises on x86 and on Arm.
+_TRAPS = (signal.SIGILL, signal.SIGTRAP)
 
 
 class Sandbox:
@@ -30,11 +35,10 @@ class Sandbox:
 
     def run(self, job: Job) -> list[Outputs]:
         try:
-            _, channel = self._child = self._child or self._start()
-            if not self._is_ready:
-                self._receive(_START_SECONDS, _START_SECONDS)
-                self._is_ready = True
-            channel.send(job)
+            channel = self._ready_channel()
+            # If the child is gone, the answer says how it ended.
+            with suppress(ConnectionError):
+                channel.send(job)
             outputs: list[Outputs] = self._receive(job.timeout + _GRACE_SECONDS, job.timeout)
         except CannotRun:
             raise
@@ -54,6 +58,18 @@ class Sandbox:
                 os.killpg(process.pid, signal.SIGKILL)
             process.wait()
             channel.close()
+
+    def _ready_channel(self) -> Channel:
+        try:
+            _, channel = self._child = self._child or self._start()
+            if not self._is_ready:
+                self._receive(_START_SECONDS, _START_SECONDS)
+        except (Failure, OSError) as error:
+            is_late = isinstance(error, Failure) and error.kind is FailureKind.TIMEOUT
+            cause = f"it took over {_START_SECONDS} s" if is_late else getattr(error, "headline", error)
+            raise MachineTrouble(f"no process could be started to run kernels in: {cause}") from None
+        self._is_ready = True
+        return channel
 
     def _discard(self, cause: BaseException) -> None:
         """Any error may have spoiled the device's context."""
@@ -86,9 +102,13 @@ class Sandbox:
         except HUNG_UP:
             code = process.wait()
             cause = f"signal {-code}, {signal.strsignal(-code)}" if code < 0 else f"exit code {code}"
-            raise Failure(
-                FailureKind.FAULT, f"the process that plans and runs the kernel died: {cause}"
-            ) from None
+            headline = f"the process that plans and runs the kernel died: {cause}"
+            if -code in _SENT_SIGNALS:
+                raise MachineTrouble(
+                    f"{headline}. It was killed from outside, or for lack of memory"
+                ) from None
+            hint = {"hint": "an integer division by zero in the host code ends so"} if -code in _TRAPS else {}
+            raise Failure(FailureKind.FAULT, headline, hint) from None
         if isinstance(answer, Exception):
             raise answer
         return answer

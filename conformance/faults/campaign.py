@@ -60,7 +60,8 @@ def run_campaign(faults: Sequence[Fault], environment: Environment) -> Iterator[
     environment.builder.build(
         unit for case in runnable if not environment.obstacle(case) for unit in environment.units(case)
     )
-    pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
+    takes_one_process = device.capability and not device.is_shared_gpu
+    pool = ThreadPoolExecutor(1 if takes_one_process else len(os.sched_getaffinity(0)))
     try:
         with threadpool_limits(1):
             objections = dict(zip(kernels, pool.map(partial(_objection, environment), kernels), strict=True))

@@ -63,6 +63,12 @@ class BlockwiseGemm(CollectiveGemm):
             yield "scales_along_k"
 
     @property
+    def first_cutlass(self) -> tuple[str, str]:
+        if self.scales_along_k:
+            return "4.2", "blockwise scales that run along K"
+        return "3.9", "blockwise scales with layouts of their own"
+
+    @property
     def scaling(self) -> Scaling:
         return Scaling(f32, self.granularity)
 

@@ -151,6 +151,15 @@ class CollectiveGemm(GemmKernel):
         """Its instructions belong to one generation, and later ones lack them."""
         return bool(target.suffix) and target.capability // 10 == self.arch // 10
 
+    def lacks_on(self, target: Target) -> str | None:
+        is_whole_sm100 = target.suffix == "a" and target.capability in (100, 101)
+        needs_it = self.arch == 100 and self.a.is_integer
+        return "tensor cores for 8-bit integers" if needs_it and not is_whole_sm100 else None
+
+    @property
+    def first_cutlass(self) -> tuple[str, str] | None:
+        return ("3.9", "kernels for SM120") if self.arch == 120 else None
+
     @property
     def builder_header(self) -> tuple[str, str] | None:
         builder = "sm90_gmma_builder.inl" if self.arch == 90 else "sm100_umma_builder.inl"

@@ -121,6 +121,15 @@ class Kernel(ABC):
     def builds_for(self, target: Target) -> bool:
         return target.capability >= self.arch
 
+    def lacks_on(self, target: Target) -> str | None:
+        """What it needs and `target` does not have, although the target is of its generation."""
+        return None
+
+    @property
+    def first_cutlass(self) -> tuple[str, str] | None:
+        """The version that brought what it needs, and what that is. None if every supported one has it."""
+        return None
+
     @property
     def builder_header(self) -> tuple[str, str] | None:
         """A header that it includes, and a header within that one which CUTLASS may keep from NVRTC."""

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -13,7 +13,7 @@ from conformance.errors import UsageError
 from conformance.kernels import user_facts
 from conformance.kernels.kernel import Kernel, arch_rule
 from conformance.kernels.keys import FunctionalKey
-from conformance.kernels.user_header import beside_the_suite, digest_with_includes
+from conformance.kernels.user_header import beside_the_suite, check_readable
 
 _IDENTIFIER = "[A-Za-z_][A-Za-z0-9_]{0,99}"
 _Path = str | os.PathLike[str]
@@ -38,8 +38,6 @@ class UserGemm(Kernel):
     ulps: float = 0
     without: Sequence[str] = ()
 
-    digest: str = field(init=False, repr=False)
-
     def __post_init__(self) -> None:
         is_known, rule = arch_rule(self.arch)
         if not is_known:
@@ -59,12 +57,12 @@ class UserGemm(Kernel):
         header, folders = beside_the_suite(self.header), tuple(map(beside_the_suite, _several(self.include)))
         if missing := [folder for folder in folders if not folder.is_dir()]:
             raise UsageError(f"include takes folders, and {missing[0]} is none.")
+        check_readable(header)
         settled = {
             "header": header,
             "include": folders,
             "type": self.type.removeprefix("::"),
             "without": tuple(str(name).lower() for name in _several(self.without)),
-            "digest": digest_with_includes(header, folders),
         }
         for name, value in settled.items():
             object.__setattr__(self, name, value)
@@ -90,7 +88,9 @@ class UserGemm(Kernel):
 
     @property
     def include_folders(self) -> tuple[Path, ...]:
-        return tuple(map(Path, self.include))
+        # A linked header may include a file beside its target.
+        header = Path(self.header)
+        return (*map(Path, self.include), *[header.resolve().parent] * header.is_symlink())
 
     @property
     def unsupported(self) -> Sequence[str]:
@@ -108,7 +108,7 @@ class UserGemm(Kernel):
 
     def is_host_only(self, error: str) -> bool:
         in_own_file = any(
-            error.startswith(str(folder)) for folder in (Path(self.header).parent, *self.include)
+            error.startswith(str(folder)) for folder in (Path(self.header).parent, *self.include_folders)
         )
         return in_own_file or "cannot open source file" in error
 

@@ -1,5 +1,7 @@
 """D = activation(alpha*sum + beta*C), and the conditions under which a kernel must hit it exactly."""
 
+import textwrap
+import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from copy import copy
@@ -19,6 +21,8 @@ from conformance.reference.expectation import Expectation
 from conformance.verdict import Failure, FailureKind
 
 Transform = Callable[[Values], Values]
+
+_MOST_FRAMES = 8
 
 
 @dataclass(frozen=True)
@@ -134,7 +138,12 @@ class Combination(ABC):
         scalars = (
             each if self.arithmetic.output.is_complex else each.real for each in (self.alpha, self.beta)
         )
-        result = np.asarray(custom.function(np.array(product), c, *scalars))
+        try:
+            result = np.asarray(custom.function(np.array(product), c, *scalars))
+        except Exception as error:
+            raise _raised_by_reference(error) from None
+        if result.dtype.kind not in "biufc":
+            raise Failure(FailureKind.VACUOUS, f"the reference must return numbers, not {result.dtype}")
         if result.shape != c.shape:
             headline = f"the reference must return an array of the shape {c.shape}, not {result.shape}"
             raise Failure(FailureKind.VACUOUS, headline)
@@ -185,3 +194,10 @@ def _size(values: Values | complex) -> Values:
     """|re| + |im|, which bounds both parts of a product."""
     size: Values = np.abs(values.real) + np.abs(values.imag) if np.iscomplexobj(values) else np.abs(values)
     return size
+
+
+def _raised_by_reference(error: Exception) -> Failure:
+    """With the frames of the user's function alone."""
+    frames = traceback.format_list(traceback.extract_tb(error.__traceback__)[1:][:_MOST_FRAMES])
+    headline = f"the reference raised {type(error).__name__}: {textwrap.shorten(str(error), 300)}"
+    return Failure(FailureKind.VACUOUS, headline, {"traceback": textwrap.dedent("".join(frames))})

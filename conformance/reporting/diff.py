@@ -3,11 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from enum import Enum
+from operator import attrgetter
 
-from conformance.reporting.junit import Result, Setup, Status
+from conformance.reporting.junit import Result, Status
 from conformance.reporting.merge import Merged
 
 _Pairs = dict[str, tuple[Result | None, Result | None]]
+_PAIRED_BY = ("device", "cuda_version", "cutlass_version", "data_seed")
 _RESOURCES = ("registers", "spill_bytes", "shared_bytes")
 
 
@@ -18,12 +20,15 @@ class Change(Enum):
     NEW_FAILURE = ("new failures", True)
     VANISHED = ("vanished", True)
     STOPPED = ("stopped running", True)
+    EXCUSED = ("no longer passing, as a known issue", True)
+    FEWER = ("fewer problems", True)
     BITS = ("changed output bits", True)
     SPILLS = ("more spills", True)
     KNOWN = ("now a known issue", False)
     FIXED = ("fixed", False)
     STARTED = ("started running", False)
     ADDED = ("added", False)
+    MORE = ("more problems", False)
     STILL_FAILING = ("still failing", False)
     OTHER_DATA = ("bits not compared", False)
     RESOURCES = ("changed resources", False)
@@ -33,10 +38,15 @@ def compare_runs(old: Merged, new: Merged) -> tuple[bool, list[str]]:
     """Whether there is a regression, and the lines that say what changed."""
     setups = [{setup for setup, _ in run.results} for run in (old, new)]
     # What is the same within each run, such as the version that was upgraded, takes no part in the pairing.
-    varying = [i for i in range(len(Setup._fields)) if any(len({s[i] for s in each}) > 1 for each in setups)]
+    varying = [
+        name for name in _PAIRED_BY if any(len(set(map(attrgetter(name), each))) > 1 for each in setups)
+    ]
+    if any(len(set(map(attrgetter(*_PAIRED_BY), each))) < len(each) for each in setups):
+        # Only their digests tell two trees of one version apart.
+        varying.append("cutlass_headers")
     before, after = (
         {
-            " ".join([name, *(f"[{setup[i]}]" for i in varying)]): result
+            " ".join([name, *(f"[{getattr(setup, field)}]" for field in varying)]): result
             for (setup, name), result in run.results.items()
         }
         for run in (old, new)
@@ -45,7 +55,8 @@ def compare_runs(old: Merged, new: Merged) -> tuple[bool, list[str]]:
         f"{age}: {'; '.join(sorted(map(str, each)))}"
         for age, each in zip(("old", "new"), setups, strict=True)
     ]
-    return _describe(_paired(before, after), titles, [*old.defects, *new.defects], is_symmetric=False)
+    defects = [*old.defects, *new.defects, *new.unproven]
+    return _describe(_paired(before, after), titles, defects, is_symmetric=False)
 
 
 def compare_compilers(run: Merged) -> tuple[bool, list[str]]:
@@ -66,9 +77,8 @@ def compare_compilers(run: Merged) -> tuple[bool, list[str]]:
         for name, pair in pairs.items()
         if all(not r or r.status is not Status.NOT_BUILT for r in pair)
     }
-    return _describe(
-        offered, [f"nvcc against NVRTC: {'; '.join(map(str, setups))}"], run.defects, is_symmetric=True
-    )
+    title = f"nvcc against NVRTC: {'; '.join(map(str, setups))}"
+    return _describe(offered, [title], [*run.defects, *run.unproven], is_symmetric=True)
 
 
 def _paired(before: Mapping[str, Result], after: Mapping[str, Result]) -> _Pairs:
@@ -87,7 +97,7 @@ def _describe(
             found[change].append(f"{name}: {detail}")
     worse = {change for change in Change if change.value[1]}
     if is_symmetric:
-        worse = worse - {Change.SPILLS} | {Change.FIXED, Change.STARTED, Change.ADDED}
+        worse = worse - {Change.SPILLS} | {Change.FIXED, Change.STARTED, Change.ADDED, Change.MORE}
     lines = list(titles)
     for change in filter(found.get, Change):
         lines += ["", f"{change.value[0]} ({len(found[change]):,})", *(f"  {line}" for line in found[change])]
@@ -120,7 +130,7 @@ def _verdict_changes(before: Result, after: Result) -> Iterator[tuple[Change, st
         is_same = was is now and before.properties.get("failure") == after.properties.get("failure")
         yield Change.STILL_FAILING if is_same else Change.NEW_FAILURE, after.headline
     elif now is Status.KNOWN and was is not now:
-        yield Change.KNOWN, after.headline
+        yield Change.EXCUSED if was.is_pass else Change.KNOWN, after.headline
     elif was in (Status.FAILED, Status.KNOWN) and now is not was:
         # A fault that showed in a run is not mended by a kernel that no longer runs.
         is_mended = now.is_pass or (now is Status.COMPILED and before.properties["ran_on"] == "none")
@@ -130,17 +140,20 @@ def _verdict_changes(before: Result, after: Result) -> Iterator[tuple[Change, st
 
 
 def _bit_changes(before: Result, after: Result) -> Iterator[tuple[Change, str]]:
+    if not (before.status.is_pass and after.status.is_pass):
+        return
     old, new = before.properties, after.properties
-    if (
-        before.status.is_pass
-        and after.status.is_pass
-        and old.get("output_digest") != new.get("output_digest")
-    ):
-        if other := [
-            name
-            for name in ("data_seed", "set_aside", "problems", "stages")
-            if old.get(name) != new.get(name)
-        ]:
+    counts = [int(count) for each in (old, new) if (count := each.get("problems", "")).isdecimal()]
+    if len(set(counts)) > 1:
+        cause = (
+            f", with {new['set_aside']} set aside"
+            if new.get("set_aside") not in (None, old.get("set_aside"))
+            else ""
+        )
+        change = Change.FEWER if counts[1] < counts[0] else Change.MORE
+        yield change, f"the problems differ, {counts[0]} -> {counts[1]}{cause}; bits not compared"
+    elif old.get("output_digest") != new.get("output_digest"):
+        if other := [name for name in ("data_seed", "set_aside", "stages") if old.get(name) != new.get(name)]:
             yield Change.OTHER_DATA, f"{other[0]} {old.get(other[0], 'none')} -> {new.get(other[0], 'none')}"
         else:
             yield Change.BITS, f"{old.get('output_digest')} -> {new.get('output_digest')}"

@@ -43,6 +43,10 @@ def _read(path: Path) -> dict[str, Result]:
     file = read_junit(path)
     if file.defects:
         raise UsageError(f"{file.defects[0]}.")
+    if not file.results:
+        raise UsageError(f"{path} has no cases, and so no digests.")
+    if bare := [result.name for result in file.results if "output_digest" not in result.properties]:
+        raise UsageError(f"{path} has no output_digest for {bare[0]}.")
     return {result.name: result for result in file.results}
 
 

@@ -1,15 +1,20 @@
 """Reads one JUnit file that a run wrote."""
 
 import re
-from dataclasses import dataclass, field
+from collections import Counter
+from dataclasses import dataclass, field, fields
 from enum import StrEnum
 from pathlib import Path
-from typing import NamedTuple
 from xml.etree import ElementTree
 
 from conformance.errors import UsageError
 
 FORMAT = 1
+FACT_PREFIX = "conformance_"
+UNFINISHED = "run_finished"
+"""The name of the test that is an error in the file of a run that did not reach its end."""
+MACHINE_ERROR, RESUMED = "machine_error", "resumed"
+_OF_EVERY_CASE = {"device", "cuda_version", "cutlass_version", "data_seed", "compiler", "ran_on"}
 
 
 class Status(StrEnum):
@@ -31,18 +36,26 @@ class Status(StrEnum):
         return self in (Status.CPU, Status.GPU)
 
 
-class Setup(NamedTuple):
+@dataclass(frozen=True, order=True)
+class Setup:
     """What one run has for all its cases."""
 
     device: str
     cuda_version: str
     cutlass_version: str
     data_seed: str
+    cutlass_headers: str = ""
+    """Their digest. Older files have none."""
+    cutlass_commit: str = field(default="", compare=False)
 
     def __str__(self) -> str:
         device = "no device" if self.device == "none" else self.device
         seed = f", seed {self.data_seed}" if self.data_seed != "0" else ""
-        return f"{device}, CUDA {self.cuda_version}, CUTLASS {self.cutlass_version}{seed}"
+        tree = f", headers {self.cutlass_headers[:8]}" if self.cutlass_headers else ""
+        if self.cutlass_commit not in ("", "none"):
+            commit, *dirty = self.cutlass_commit.partition("-")
+            tree += f", commit {commit[:10]}{''.join(dirty)}"
+        return f"{device}, CUDA {self.cuda_version}, CUTLASS {self.cutlass_version}{tree}{seed}"
 
 
 @dataclass(frozen=True)
@@ -54,7 +67,7 @@ class Result:
 
     @property
     def setup(self) -> Setup:
-        return Setup(*(self.properties[name] for name in Setup._fields))
+        return Setup(*(self.properties.get(each.name, "") for each in fields(Setup)))
 
     @property
     def compiler(self) -> str:
@@ -74,21 +87,27 @@ class JunitFile:
     path: Path
     results: list[Result] = field(default_factory=list)
     facts: dict[str, str] = field(default_factory=dict)
-    """The run's own properties: `format`, `shard`, `selection` and `cases`."""
+    """The run's own properties, such as `format`, `shard`, `selection` and `cases`."""
     defects: list[str] = field(default_factory=list)
     """Why the results may not be all that was asked for."""
+    origin: tuple[str, ...] = ()
+    """When and where its run began."""
+    xml: dict[str, bytes] = field(default_factory=dict)
+    """If asked for, each result's element by its name."""
 
 
-def read_junit(path: Path) -> JunitFile:
+def read_junit(path: Path, keeps_xml: bool = False) -> JunitFile:
     """Of a damaged file, the cases before the damage."""
-    file = JunitFile(path)
+    file, troubles = JunitFile(path), Counter[str]()
     try:
         for _, element in ElementTree.iterparse(path):
             if element.tag == "testcase":
-                _add_case(file, element)
+                _add_case(file, element, troubles, keeps_xml)
                 element.clear()
-            elif element.tag == "property" and (name := element.get("name", "")).startswith("conformance_"):
-                file.facts[name.removeprefix("conformance_")] = element.get("value", "")
+            elif element.tag == "testsuite":
+                file.origin += (element.get("timestamp", ""), element.get("hostname", ""))
+            elif element.tag == "property" and (name := element.get("name", "")).startswith(FACT_PREFIX):
+                file.facts[name.removeprefix(FACT_PREFIX)] = element.get("value", "")
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}.") from None
     except (ElementTree.ParseError, LookupError, ValueError) as error:
@@ -96,35 +115,60 @@ def read_junit(path: Path) -> JunitFile:
         return file
     if file.facts.get("format", str(FORMAT)) != str(FORMAT):
         raise UsageError(f"{path} has format {file.facts['format']}, and this release reads {FORMAT}.")
-    selected, found = file.facts.get("cases"), len(file.results)
-    if selected is None:
-        file.defects.append(
-            f"{path} does not say how many cases its run had"
-            if found
-            else f"{path} holds no conformance cases"
-        )
+    file.defects += [
+        f"{path} has no verdict for {count:,} of its cases: {why}" for why, count in troubles.items()
+    ]
+    selected, found = file.facts.get("cases"), len({result.name for result in file.results})
+    if selected is None and found:
+        file.defects.append(f"{path} does not say how many cases its run had")
+    elif selected is None:
+        file.defects.append(f"{path} holds no conformance cases")
     elif selected != str(found):
         file.defects.append(f"{path} has results for {found} of the {selected} cases that its run selected")
     return file
 
 
-def _add_case(file: JunitFile, case: ElementTree.Element) -> None:
-    name = case.get("name", "")
-    properties = {item.get("name", ""): item.get("value", "") for item in case.iter("property")}
-    verdict = next((child for tag in ("failure", "error", "skipped") for child in case.iter(tag)), None)
-    has_failed = verdict is not None and verdict.tag != "skipped"
-    text = "" if verdict is None else (verdict.text if has_failed else None) or verdict.get("message", "")
-    if not properties.keys() >= {*Setup._fields, "compiler", "ran_on"}:
-        if has_failed:
-            cause = re.sub(r"\s+", " ", text)[-200:]
-            file.defects.append(f"{file.path} has an error outside any verdict, in {name}: {cause}")
-        return
-    if has_failed:
+def read_case(case: ElementTree.Element) -> Result | None:
+    """None for a test of another kind, and for a case that the machine kept from a verdict."""
+    properties, (verdict, text) = _properties(case), _verdict(case)
+    if MACHINE_ERROR in properties or not properties.keys() >= _OF_EVERY_CASE:
+        return None
+    if verdict in ("failure", "error"):
         status = Status.FAILED
-    elif verdict is not None and verdict.get("type") == "pytest.xfail":
+    elif verdict == "pytest.xfail":
         status = Status.KNOWN
-    elif verdict is not None or properties["ran_on"] == "none":
+    elif verdict or properties["ran_on"] == "none":
         status = Status.NOT_BUILT if "not_built" in properties else Status.COMPILED
     else:
         status = Status.CPU if properties["ran_on"] in ("cpu", "host") else Status.GPU
-    file.results.append(Result(name, status, text, properties))
+    return Result(case.get("name", ""), status, text, properties)
+
+
+def _add_case(file: JunitFile, case: ElementTree.Element, troubles: Counter[str], keeps_xml: bool) -> None:
+    if result := read_case(case):
+        file.results.append(result)
+        if keeps_xml:
+            file.xml[result.name] = ElementTree.tostring(case)
+        return
+    name, (verdict, text) = case.get("name", ""), _verdict(case)
+    if name == UNFINISHED:
+        file.defects.append(f"{file.path} is from a run that did not finish")
+    elif trouble := _properties(case).get(MACHINE_ERROR):
+        troubles[trouble] += 1
+    elif verdict in ("failure", "error"):
+        cause = re.sub(r"\s+", " ", text)[-200:]
+        file.defects.append(f"{file.path} has an error outside any verdict, in {name}: {cause}")
+
+
+def _properties(case: ElementTree.Element) -> dict[str, str]:
+    return {item.get("name", ""): item.get("value", "") for item in case.iter("property")}
+
+
+def _verdict(case: ElementTree.Element) -> tuple[str, str]:
+    """`failure`, `error`, the type of a skip, or nothing for a pass; and its text."""
+    verdict = next((child for tag in ("failure", "error", "skipped") for child in case.iter(tag)), None)
+    if verdict is None:
+        return "", ""
+    if verdict.tag == "skipped":
+        return verdict.get("type") or verdict.tag, verdict.get("message", "")
+    return verdict.tag, verdict.text or verdict.get("message", "")

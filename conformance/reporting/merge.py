@@ -7,6 +7,7 @@ from pathlib import Path
 
 from conformance.errors import UsageError
 from conformance.reporting.junit import JunitFile, Result, Setup, read_junit
+from conformance.reporting.proof import unproven
 from conformance.testgen.shards import Shard
 
 
@@ -17,6 +18,9 @@ class Merged:
     files: int
     repeats: int
     defects: list[str]
+    """Why results may be missing."""
+    unproven: list[str]
+    """Why a run that is whole, and in which nothing failed, is still not green."""
 
 
 def merge(paths: Iterable[Path], expected_files: int | None = None) -> Merged:
@@ -26,9 +30,10 @@ def merge(paths: Iterable[Path], expected_files: int | None = None) -> Merged:
     every = sorted((result for file in files for result in file.results), key=lambda each: -each.status.rank)
     results = {(result.setup, result.name): result for result in every}
     defects = [*(defect for file in files for defect in file.defects), *_missing_shards(files)]
-    if expected_files not in (None, len(files)):
-        defects.append(f"{expected_files} JUnit files were expected, and there are {len(files)}")
-    return Merged(dict(sorted(results.items())), len(files), len(every) - len(results), defects)
+    if expected_files is not None:
+        defects += _missing_files(files, expected_files)
+    objections = list(_unproven(files))
+    return Merged(dict(sorted(results.items())), len(files), len(every) - len(results), defects, objections)
 
 
 def _files_in(path: Path) -> list[Path]:
@@ -38,16 +43,44 @@ def _files_in(path: Path) -> list[Path]:
     return files
 
 
+def _missing_files(files: list[JunitFile], expected: int) -> Iterator[str]:
+    """A copy stands for no job of its own."""
+    originals, copies = dict[str, JunitFile](), ""
+    for file in files:
+        original = originals.setdefault(repr((file.origin, file.facts, file.results)), file)
+        copies += f". {file.path} is a copy of {original.path}" if original is not file else ""
+    if len(originals) != expected:
+        yield f"{expected} JUnit files were expected, and there are {len(originals)}{copies}"
+
+
+def _unproven(files: list[JunitFile]) -> Iterator[str]:
+    """Over all the shards of a run."""
+    runs: dict[tuple[Setup, str | None], list[Result]] = defaultdict(list)
+    for file in files:
+        for result in file.results:
+            runs[result.setup, file.facts.get("selection")].append(result)
+    for (setup, _), results in runs.items():
+        yield from (f"{setup}: {objection}" for objection in unproven(results))
+
+
 def _missing_shards(files: list[JunitFile]) -> Iterator[str]:
-    seen: dict[tuple[str, int], dict[frozenset[Setup], set[int]]] = defaultdict(lambda: defaultdict(set))
+    # By selection and number of shards, then by setups, then by shard: the names of its cases.
+    seen: dict[tuple[str, int], dict[frozenset[Setup], dict[int, set[str]]]] = defaultdict(dict)
     for file in files:
         if file.facts.keys() >= {"shard", "selection"} and (file.results or file.facts.get("cases") == "0"):
             shard, setups = Shard.parse(file.facts["shard"]), frozenset(each.setup for each in file.results)
-            seen[file.facts["selection"], shard.count][setups].add(shard.number)
+            names = (
+                seen[file.facts["selection"], shard.count]
+                .setdefault(setups, {})
+                .setdefault(shard.number, set())
+            )
+            names.update(result.name for result in file.results)
     for (_, count), by_setups in seen.items():
         # A shard with no cases names no setup, and is as empty in any.
-        empty = by_setups.pop(frozenset(), set())
-        for setups, numbers in (by_setups or {frozenset(): set()}).items():
-            if missing := sorted(set(range(1, count + 1)) - numbers - empty):
-                shards = ", ".join(f"{number}/{count}" for number in missing)
-                yield f"missing shard {shards} of {' and '.join(sorted(map(str, setups))) or 'a run'}"
+        empty = by_setups.pop(frozenset(), {})
+        for setups, shards in (by_setups or {frozenset(): {}}).items():
+            run = " and ".join(sorted(map(str, setups))) or "a run"
+            if missing := sorted(set(range(1, count + 1)) - shards.keys() - empty.keys()):
+                yield f"missing shard {', '.join(f'{number}/{count}' for number in missing)} of {run}"
+            if repeated := sum(map(len, shards.values())) - len(set[str]().union(*shards.values())):
+                yield f"in the shards of {run}, repeated cases stand in the place of {repeated} others"

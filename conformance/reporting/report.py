@@ -24,8 +24,12 @@ class Report:
         return Counter(result.status for result in self.merged.results.values())
 
     @property
+    def defects(self) -> list[str]:
+        return [*self.merged.defects, *self.merged.unproven]
+
+    @property
     def is_green(self) -> bool:
-        return self._passes > 0 and not (self.totals[Status.FAILED] or self.merged.defects)
+        return self._passes > 0 and not (self.totals[Status.FAILED] or self.defects)
 
     @property
     def verdict(self) -> str:
@@ -34,8 +38,10 @@ class Report:
             word = "Incomplete"
         elif self.totals[Status.FAILED]:
             word = "Failed"
+        elif not self._passes:
+            word = "Nothing ran"
         else:
-            word = "Passed" if self._passes else "Nothing ran"
+            word = "Incomplete" if self.merged.unproven else "Passed"
         return f"{word}: {counts or 'no results'}"
 
     @cached_property

@@ -3,17 +3,22 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from conformance.execution.plan import CPU
-from conformance.testgen.shape_problems import MISALIGNED, TOO_LARGE
+from conformance.execution.plan import CPU, HOST
+from conformance.reporting.junit import MACHINE_ERROR, RESUMED
+from conformance.testgen.shape_problems import MISALIGNED, SHAPES, TOO_LARGE
+
+NO_ROOM = "too few addresses on the device"
 
 
 def summarise(results: Sequence[tuple[str, Mapping[str, object]]], has_shapes: bool = False) -> Iterator[str]:
     """From each case's pytest outcome and JUnit properties."""
     cases, problems, set_aside, not_run = Counter[str](), Counter[str](), Counter[str](), 0
-    not_built = Counter[object]()
+    not_built, troubles = Counter[object](), Counter[object]()
     for outcome, properties in results:
         device = str(properties["ran_on"])
-        if "not_built" in properties:
+        if MACHINE_ERROR in properties:
+            troubles[properties[MACHINE_ERROR]] += 1
+        elif "not_built" in properties:
             not_built[properties["not_built"]] += 1
         elif outcome == "skipped":
             not_run += 1
@@ -26,18 +31,23 @@ def summarise(results: Sequence[tuple[str, Mapping[str, object]]], has_shapes: b
     if CPU.name in cases:
         yield "The CPU runs PTX, so it cannot see ptxas, the hardware, or memory ordering between blocks."
     for label, count in sorted(set_aside.items()):
-        yield f"set aside for a known issue in {_cases(count)}: {label}"
+        yield f"set aside{'' if NO_ROOM in label else ' for a known issue'} in {_cases(count)}: {label}"
     if has_shapes and results:
         ran, misaligned, too_large = (
             sum(int(str(properties.get(name, 0))) for _, properties in results)
-            for name in ("shapes", MISALIGNED, TOO_LARGE)
+            for name in (SHAPES, MISALIGNED, TOO_LARGE)
         )
-        on_the_cpu = f", {too_large:,} too large for the CPU" if too_large else ""
-        yield f"shapes, over all cases: {ran:,} ran, {misaligned:,} excluded by alignment{on_the_cpu}"
+        place = "the GPU" if cases.keys() - {CPU.name, HOST.name} else "the CPU"
+        left_out = f", {too_large:,} too large for {place}" if too_large else ""
+        yield f"shapes, over all cases: {ran:,} ran, {misaligned:,} excluded by alignment{left_out}"
     if not_run:
         yield f"{_cases(not_run)} compiled and did not run, which says nothing about their results"
     for cause, count in not_built.items():
         yield f"{_cases(count)} not built: {cause}"
+    if resumed := sum(RESUMED in properties for _, properties in results):
+        yield f"{_cases(resumed)} of these kept from the run that was resumed"
+    for cause, count in troubles.items():
+        yield f"{_cases(count)} got no verdict, for trouble with the machine: {cause}"
 
 
 def _cases(count: int) -> str:

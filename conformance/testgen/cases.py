@@ -6,8 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from conformance.errors import UsageError, unknown
+from conformance.kernels.gemm_base import GemmKernel
 from conformance.kernels.kernel import COMPILERS, Kernel
 from conformance.kernels.names import parse_kernel
+from conformance.kernels.user import UserGemm
 from conformance.testgen.issue_files import shipped_issues
 from conformance.testgen.known_issues import KnownIssue
 from conformance.testgen.suite import Level
@@ -27,6 +29,13 @@ class Case:
     def name(self) -> str:
         known = f"_known_{self.witnesses.id}" if self.witnesses else ""
         return f"test_{self.kernel.name}{known}_{self.compiler}"
+
+    @property
+    def takes_shapes(self) -> bool:
+        """Whether it runs the shapes of `--problems`."""
+        return isinstance(self.kernel, GemmKernel | UserGemm) and not (
+            self.witnesses and self.witnesses.problems
+        )
 
 
 def cases_of(

@@ -3,7 +3,8 @@
 import re
 import tomllib
 from collections.abc import Callable, Iterable
-from functools import cache
+from dataclasses import replace
+from functools import cache, reduce
 from pathlib import Path
 from typing import Any
 
@@ -19,57 +20,95 @@ FORMAT = 1
 _LARGEST_FILE = 1 << 20
 _SHIPPED = Path(__file__).parents[1] / "known_issues.toml"
 _EXPECTABLE = [kind.value for kind in FailureKind if kind is not FailureKind.UNEXPECTED_PASS]
+# tomllib takes time and memory by the square of a dotted key's parts.
+_DEEP_KEY = re.compile(r"""(?:^|[{,])[ \t\[]{0,9}(?:[\w"' -]{1,99}+\.){200}""", re.MULTILINE)
+_TOO_DEEP = "its lists or tables are nested too deeply. No field takes more than one list."
+
+
+class _EntryError(UsageError):
+    """Its message starts with the entry's kind and number."""
 
 
 @cache
 def shipped_issues() -> tuple[KnownIssue, ...]:
-    return tuple(_read(_SHIPPED, {}))
+    return tuple(_with_file({}, _SHIPPED).values())
 
 
 def known_issues(files: Iterable[Path]) -> tuple[KnownIssue, ...]:
     """The shipped ones, and then those in `files`."""
-    issues = {issue.id: issue for issue in shipped_issues()}
-    for file in dict.fromkeys(files):
-        issues |= {issue.id: issue for issue in _read(file, issues)}
-    return tuple(issues.values())
+    shipped = {issue.id: issue for issue in shipped_issues()}
+    return tuple(reduce(_with_file, dict.fromkeys(files), shipped).values())
 
 
-def _read(file: Path, earlier: Iterable[str]) -> list[KnownIssue]:
+def lines_that_retire(issue: KnownIssue) -> str:
+    return f'[[retired]]\nid = "{issue.id}"'
+
+
+def _with_file(earlier: dict[str, KnownIssue], file: Path) -> dict[str, KnownIssue]:
     try:
-        entries = _entries(file)
+        return _with_tables(dict(earlier), file, _document(file))
     except OSError as error:
         raise UsageError(f"cannot read the known issues in {file}: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise UsageError(f"{file}: it is not UTF-8, as TOML must be.") from None
-    except (tomllib.TOMLDecodeError, UsageError) as error:
+    except RecursionError:
+        raise UsageError(f"{file}: {_TOO_DEEP}") from None
+    except _EntryError as error:
+        raise UsageError(f"{file}, {error}") from None
+    except ValueError as error:
         raise UsageError(f"{file}: {error}") from None
-    issues, taken = [], set(earlier)
-    for number, entry in enumerate(entries, 1):
-        try:
-            issue = _issue({"id": re.sub(r"\W", "_", f"{file.stem}_{number}", flags=re.ASCII)} | entry)
-            if issue.id in taken:
-                raise UsageError(f"another issue has the id {issue.id}.")
-        except UsageError as error:
-            label = f" ({entry['id']})" if "id" in entry else ""
-            raise UsageError(f"{file}, issue {number}{label}: {error}") from None
-        issues.append(issue)
-        taken.add(issue.id)
+
+
+def _with_tables(
+    issues: dict[str, KnownIssue], file: Path, document: dict[str, Any]
+) -> dict[str, KnownIssue]:
+    for kind in ("issue", "retired"):
+        for number, entry in enumerate(_entries(document, kind), 1):
+            try:
+                if kind == "retired":
+                    issue = _retired(entry, issues)
+                else:
+                    issue = _issue(
+                        {"id": re.sub(r"\W", "_", f"{file.stem}_{number}", flags=re.ASCII)} | entry
+                    )
+                    if issue.id in issues:
+                        raise UsageError(f"another issue has the id {issue.id}.")
+            except UsageError as error:
+                label = f" ({entry['id']})" if "id" in entry else ""
+                raise _EntryError(f"{kind} {number}{label}: {error}") from None
+            issues[issue.id] = issue
     return issues
 
 
-def _entries(file: Path) -> list[dict[str, Any]]:
+def _retired(entry: dict[str, Any], issues: dict[str, KnownIssue]) -> KnownIssue:
+    for key in entry:
+        _one_of("key", key, ["id", "reason", "link"])
+    if "id" not in entry:
+        raise UsageError("it has no id.")
+    return replace(issues[_one_of("known issue", _id(entry["id"]), issues)], is_retired=True)
+
+
+def _document(file: Path) -> dict[str, Any]:
     with file.open("rb") as stream:
         content = stream.read(_LARGEST_FILE + 1)
     if len(content) > _LARGEST_FILE:
         raise UsageError(f"a file of known issues has at most {_LARGEST_FILE:,} bytes.")
-    document = _lowered(tomllib.loads(content.decode("utf-8-sig")))
+    text = content.decode("utf-8-sig")
+    if _DEEP_KEY.search(text):
+        raise UsageError(_TOO_DEEP)
+    document = _lowered(tomllib.loads(text))
     for key in document:
-        _one_of("key", key, ["format", "title", "issue"])
+        _one_of("key", key, ["format", "title", "issue", "retired"])
     if document.get("format", FORMAT) not in (FORMAT, str(FORMAT)):
         raise UsageError(f"it has format {document['format']!r}, and this release reads {FORMAT}.")
-    entries = document.get("issue", [])
+    return document
+
+
+def _entries(document: dict[str, Any], kind: str) -> list[dict[str, Any]]:
+    entries = document.get(kind, [])
     if not (isinstance(entries, list) and all(isinstance(entry, dict) for entry in entries)):
-        raise UsageError("each issue starts with a line [[issue]].")
+        what = "issue" if kind == "issue" else "issue to retire"
+        raise UsageError(f"each {what} starts with a line [[{kind}]].")
     return [_lowered(entry) for entry in entries]
 
 

@@ -38,6 +38,8 @@ class KnownIssue:
     compilers: tuple[str, ...] = COMPILERS
     cuda: SpecifierSet = field(default_factory=SpecifierSet)
     cutlass: SpecifierSet = field(default_factory=SpecifierSet)
+    is_retired: bool = False
+    """Whether a user's file says that it is mended. It then holds nowhere, and its witness must pass."""
 
     @cached_property
     def witness(self) -> Kernel | None:
@@ -54,7 +56,8 @@ class KnownIssue:
     def holds(self, kernel: Kernel, given: Circumstances) -> bool:
         versions = ((self.cuda, given.cuda), (self.cutlass, given.cutlass))
         return (
-            given.compiler in self.compilers
+            not self.is_retired
+            and given.compiler in self.compilers
             and self.touches(kernel, given.compiler)
             and any(fnmatchcase(name.lower(), pattern) for name in given.gpu_names for pattern in self.gpus)
             and all(not wanted or wanted.contains(version) for wanted, version in versions)

@@ -1,6 +1,5 @@
 """Reads the CSV file of `--problems`."""
 
-import csv
 import io
 import math
 import re
@@ -10,17 +9,12 @@ from pathlib import Path
 import psutil
 
 from conformance.errors import UsageError
+from conformance.testgen.shape_tables import LineError, Names, NoHeader, Tables
 
 _MOST_BYTES, _MOST_SHAPES = 16 << 20, 10_000
 _LARGEST_EXTENT, _LARGEST_BATCH = 2**31 - 1, 65_535
 # What drawing, the reference, the comparison and the child process hold at once, for each element.
 _BYTES_FOR_AN_OPERAND, _BYTES_FOR_AN_OUTPUT = 48, 112
-# The second spelling is the CUTLASS profiler's.
-_COLUMNS = {name: name for name in ("m", "n", "k", "alpha", "beta")} | dict.fromkeys(
-    ("batch", "batch_count", "batch_size", "batches"), "batch"
-)
-# The first cell of a comment, of a Markdown fence, and of a spreadsheet's row of sums.
-_NO_SHAPE = re.compile(r"#.*|```|(grand )?totals?:?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -48,49 +42,25 @@ def read_shapes(path: Path) -> tuple[UserShape, ...]:
     if len(content) > _MOST_BYTES:
         raise UsageError(f"{path} is larger than the limit of 16 MiB.")
     lines = io.StringIO(content.decode("utf-8-sig", errors="replace"), newline=None).readlines()
-    start, delimiter = _find_header(path, lines)
-    rows = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
     shapes, memory = dict[UserShape, None](), psutil.virtual_memory().total
     try:
-        names = _column_names(next(rows))
-        for row in rows:
-            if any(map(str.strip, row)) and not _NO_SHAPE.fullmatch(row[0].strip()) and not _is_header(row):
-                shapes[_checked(_read_row(names, row, delimiter), memory)] = None
+        for number, shape in Tables(lines, _read_row):
+            _check_memory(number, shape, memory)
+            shapes[shape] = None
             if len(shapes) > _MOST_SHAPES:
-                raise UsageError(f"the limit is {_MOST_SHAPES:,} different shapes")
-    except (UsageError, csv.Error) as error:
-        raise UsageError(f"{path}, line {start + rows.line_num}: {error}.") from None
+                raise LineError(number, f"the limit is {_MOST_SHAPES:,} different shapes")
+    except NoHeader:
+        raise UsageError(
+            f"{path} has no header line with the columns m, n and k. It must be CSV, saved as UTF-8."
+        ) from None
+    except LineError as error:
+        raise UsageError(f"{path}, {error}.") from None
     if not shapes:
         raise UsageError(f"{path} has no shapes below its header, so it would add nothing.")
     return tuple(shapes)
 
 
-def _find_header(path: Path, lines: list[str]) -> tuple[int, str]:
-    for number, line in enumerate(lines[:100]):
-        for delimiter in ",;\t| ":
-            if _is_header(line.split(delimiter)):
-                return number, delimiter
-    raise UsageError(
-        f"{path} has no header line with the columns m, n and k. It must be CSV, saved as UTF-8."
-    )
-
-
-def _is_header(cells: list[str]) -> bool:
-    return {"m", "n", "k"} <= set(map(_column_name, cells))
-
-
-def _column_name(cell: str) -> str | None:
-    return _COLUMNS.get(re.sub(r"[\s-]+", "_", cell.strip().strip('"#').strip().lower()))
-
-
-def _column_names(header: list[str]) -> list[str | None]:
-    names = list(map(_column_name, header))
-    if repeated := [name for name in names if name and names.count(name) > 1]:
-        raise UsageError(f"there are several columns for {repeated[0]}")
-    return names
-
-
-def _read_row(names: list[str | None], row: list[str], delimiter: str) -> UserShape:
+def _read_row(names: Names, row: list[str], delimiter: str) -> UserShape:
     if any(map(str.strip, row[len(names) :])):
         raise UsageError(f"it has {len(row)} cells, and the header has {len(names)}")
     cells = {name: cell.strip() for name, cell in zip(names, row, strict=False) if name and cell.strip()}
@@ -129,10 +99,9 @@ def _scalar(name: str, text: str, delimiter: str) -> float:
     return value
 
 
-def _checked(shape: UserShape, memory: int) -> UserShape:
+def _check_memory(line: int, shape: UserShape, memory: int) -> None:
     operands, outputs = (shape.m + shape.n) * shape.k, shape.m * shape.n
     needed = shape.batch * (_BYTES_FOR_AN_OPERAND * operands + _BYTES_FOR_AN_OUTPUT * outputs)
     if needed > memory:
         sizes = f"about {needed / 2**30:,.0f} GiB of memory, and this machine has {memory / 2**30:,.0f}"
-        raise UsageError(f"checking {shape} takes {sizes}")
-    return shape
+        raise LineError(line, f"checking {shape} takes {sizes}")

@@ -13,7 +13,7 @@ from conformance.testgen.problem import GemmProblem, Strides
 from conformance.testgen.shape_files import UserShape
 from conformance.testgen.value_problems import with_scalars_for
 
-MISALIGNED, TOO_LARGE = "shapes_misaligned", "shapes_too_large"
+SHAPES, MISALIGNED, TOO_LARGE = "shapes", "shapes_misaligned", "shapes_too_large"
 # Multiply-adds of whole tiles. The CPU executor's slowest kernels take half the default timeout over these.
 _MOST_ON_THE_CPU = 2**27
 

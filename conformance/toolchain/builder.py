@@ -1,60 +1,32 @@
 """Builds whatever the cache lacks, in batches and on all cores."""
 
+import math
 import os
-import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
-from dataclasses import dataclass
-from functools import cached_property
+from contextlib import suppress
 from pathlib import Path
 
-from conformance.arch import Target
-from conformance.kernels.kernel import Kernel
-from conformance.kernels.source import Source, facts_tag, render
+from conformance.kernels.source import facts_tag
 from conformance.toolchain.batching import Group, divide
-from conformance.toolchain.cache import Cache, Entry, make_key
-from conformance.toolchain.compilers import SOURCE_FILE, Compiler
+from conformance.toolchain.cache import READS, BuildError, Cache, Entry, make_key
+from conformance.toolchain.compilation import Batch, Compilation, Killed, Unit, compile_batch
 from conformance.toolchain.diagnostics import first_error
-from conformance.toolchain.processes import ProcessGroup, TooLarge
+from conformance.toolchain.processes import ProcessGroup, TooLarge, TooSlow
 from conformance.toolchain.readback import read_facts, read_resources
-from conformance.verdict import Failure, FailureKind
+from conformance.toolchain.snapshot import ABSENT
+from conformance.verdict import Failure, FailureKind, MachineTrouble
 
 _SECONDS_BETWEEN_REPORTS = 15
-# Below 4 GB by what a compiler can take between two looks at it.
-_MOST_BYTES_FOR_A_BATCH = 3.7e9
-
-
-@dataclass(frozen=True)
-class Unit:
-    """One kernel for one compiler: what the cache has an entry for."""
-
-    kernel: Kernel
-    compiler: Compiler
-    target: Target | None
-
-    @cached_property
-    def source(self) -> Source:
-        return render(self.kernel, self.compiler.side)
-
-    @cached_property
-    def key(self) -> str:
-        return make_key(str(self.source), *self.compiler.identity(self.target))
-
-    @property
-    def file_name(self) -> str:
-        """What diagnostics call this unit's part of a batch."""
-        return f"kernel-{self.key[:12]}.cu"
-
-
-Batch = list[Unit]
+_TRIES_ON_MOVING_FILES = 3
 
 
 def plan_batches(units: Iterable[Unit], cores: int) -> list[Batch]:
     alike: dict[object, Batch] = defaultdict(list)
     for unit in units:
-        alike[unit.compiler.name, unit.target, unit.source.prelude, unit.kernel.build_weight].append(unit)
+        alike[unit.recipe, unit.kernel.build_weight].append(unit)
     members = list(alike.values())
     return [members[index][span] for index, span in divide(list(map(_group, members)), cores)]
 
@@ -66,19 +38,34 @@ def _group(units: Batch) -> Group:
 
 
 class Builder:
-    def __init__(self, cache: Cache, run: str, report: Callable[[str], None]) -> None:
+    """Finds each unit's binary in the cache, or builds it.
+
+    A unit ends in one of three ways: with an entry, with a compile error, which is a verdict on its kernel,
+    or with trouble of the machine's, which is none. The last two are remembered only for this run.
+    """
+
+    def __init__(
+        self, cache: Cache, run: str, report: Callable[[str], None], compile_timeout: float = math.inf
+    ) -> None:
         """`run` is the same in all workers of one run. `report` takes lines of progress."""
         self._cache = cache
         self._run = run
         self._report = report
+        self._compile_timeout = compile_timeout
+        self._errors: dict[str, BuildError] = {}
+        self._fingerprints: dict[tuple[str, Path], str] = {}
+        self._hopeless: dict[str, str] = {}
+        """By a compiler's name, why no further batch is worth starting."""
 
     def get(self, unit: Unit) -> Entry:
         self.build([unit])
-        if entry := self._cache.get(unit.key):
-            self._cache.note_use(unit.key)
-            return entry
-        error = self._cache.get_error(unit.key, self._run) or "the kernel cache lost the result"
-        headline, _, excerpt = error.partition("\n")
+        if found := self._find(unit):
+            self._cache.note_use(found[0])
+            return found[1]
+        error = self._error_of(unit) or BuildError("the kernel cache lost the result", is_the_machines=True)
+        if error.is_the_machines:
+            raise MachineTrouble(error.text)
+        headline, _, excerpt = error.text.partition("\n")
         details = {"code": excerpt, "compiler": f"{unit.compiler.name} {unit.compiler.version}"}
         raise Failure(FailureKind.COMPILE, headline, details)
 
@@ -87,16 +74,38 @@ class Builder:
         wanted = {unit.key: unit for unit in units}
         if not any(map(self._is_missing, wanted.values())):
             return
-        with self._cache.lock(make_key(*sorted(wanted))):
+        lock = self._cache.lock(make_key(*sorted(wanted)))
+        try:
+            self._cache.check_writable()
+            lock.acquire()
+        except OSError as error:
+            self._fail(filter(self._is_missing, wanted.values()), self._cannot_store(error))
+            return
+        try:
             if missing := list(filter(self._is_missing, wanted.values())):
                 self._build_all(missing)
+        finally:
+            lock.release()
+
+    def _find(self, unit: Unit) -> tuple[str, Entry] | None:
+        for reads in self._cache.reads_of(unit.recipe):
+            if (unit.recipe, reads) not in self._fingerprints and (names := self._cache.names_in(reads)):
+                fingerprint = unit.compiler.tools.dependencies.fingerprint(names, _rivals(unit, names))
+                self._fingerprints[unit.recipe, reads] = fingerprint
+            key = make_key(unit.key, self._fingerprints.get((unit.recipe, reads), ""))
+            if entry := self._cache.get(key):
+                return key, entry
+        return None
+
+    def _error_of(self, unit: Unit) -> BuildError | None:
+        return self._errors.get(unit.key) or self._cache.get_error(unit.key, self._run)
 
     def _is_missing(self, unit: Unit) -> bool:
-        return not self._cache.get(unit.key) and self._cache.get_error(unit.key, self._run) is None
+        return not (self._find(unit) or self._error_of(unit))
 
     def _build_all(self, units: list[Unit]) -> None:
         cores = len(os.sched_getaffinity(0))
-        batches, processes = plan_batches(units, cores), ProcessGroup()
+        batches, processes = plan_batches(units, cores), ProcessGroup(self._compile_timeout)
         self._report(f"building {len(units)} binaries in {len(batches)} batches on {cores} cores")
         start = last_report = time.monotonic()
         with ThreadPoolExecutor(cores) as pool:
@@ -120,50 +129,112 @@ class Builder:
         batch = list(filter(self._is_missing, batch))
         if not batch:
             return []
+        compiler = batch[0].compiler.name
         try:
-            exit_code, log, outputs = compile_batch(batch[0], batch, processes)
+            if compiler in self._hopeless:
+                raise MachineTrouble(self._hopeless[compiler])
+            return self._build_or_split(batch, processes)
         except TooLarge:
             self._report(f"a batch of {len(batch)} takes too much memory, and is built in halves")
             return _halves(batch)
-        if exit_code == 0:
-            self._store(batch, log, outputs)
+        except MachineTrouble as trouble:
+            if isinstance(trouble, Killed) and len(batch) > 1:
+                self._report(f"{trouble}. Its batch of {len(batch)} is built in halves")
+                return _halves(batch)
+            self._fail(batch, str(trouble))
+            return []
+
+    def _build_or_split(self, batch: Batch, processes: ProcessGroup) -> list[Batch]:
+        model = batch[0]
+        try:
+            compilation, rivals = _compile_steadily(model, batch, processes)
+        except TooSlow:
+            raise self._stuck(model, processes) from None
+        if compilation.exit_code == 0:
+            self._store(batch, compilation, rivals)
             return []
         if len(batch) > 1:
-            blamed = [unit for unit in batch if unit.file_name in log]
+            blamed = [unit for unit in batch if unit.file_name in compilation.log]
             if blamed:
                 return [[unit for unit in batch if unit not in blamed], *([unit] for unit in blamed)]
             # If the includes alone fail, no smaller batch can do better.
-            exit_code, log, _ = compile_batch(batch[0], [], processes)
-            if exit_code == 0:
+            try:
+                compilation, _ = _compile_steadily(model, [], processes)
+            except TooSlow:
+                return _halves(batch)
+            if compilation.exit_code == 0:
                 return _halves(batch)
         for unit in batch:
-            error = first_error(log.replace(unit.file_name, "kernel.cu"), exit_code)
-            self._cache.put_error(unit.key, self._run, error)
+            log = compilation.log.replace(unit.file_name, "kernel.cu")
+            self._remember(unit, BuildError(first_error(log, compilation.exit_code)))
         return []
 
-    def _store(self, batch: Batch, log: str, outputs: dict[str, bytes]) -> None:
-        files = {suffix: self._cache.add_file(content, suffix) for suffix, content in outputs.items()}
-        for unit in batch:
-            facts = read_facts(outputs[unit.compiler.outputs[0]], facts_tag(unit.kernel))
-            self._cache.put(unit.key, Entry(files, facts | read_resources(log, unit.kernel.symbol)))
+    def _stuck(self, model: Unit, processes: ProcessGroup) -> MachineTrouble:
+        """One kernel may be the cause. But if the compiler is, each further try costs the whole timeout."""
+        name = model.compiler.name
+        cause = f"{name} did not end within {processes.most_seconds:g} s, the --compile-timeout"
+        try:
+            compile_batch(model, [], processes)
+        except TooSlow:
+            self._hopeless[name] = cause
+        return Killed(cause)
+
+    def _store(self, batch: Batch, compilation: Compilation, rivals: list[str]) -> None:
+        model, outputs = batch[0], compilation.outputs
+        fingerprint = model.compiler.tools.dependencies.fingerprint(compilation.reads, rivals)
+        try:
+            files = {suffix: self._cache.add_file(content, suffix) for suffix, content in outputs.items()}
+            files[READS] = self._cache.add_reads(model.recipe, compilation.reads)
+            self._fingerprints[model.recipe, files[READS]] = fingerprint
+            for unit in batch:
+                facts = read_facts(outputs[unit.compiler.outputs[0]], facts_tag(unit.kernel))
+                facts |= read_resources(compilation.log, unit.kernel.symbol)
+                self._cache.put(make_key(unit.key, fingerprint), Entry(files, facts))
+        except OSError as error:
+            cause = self._hopeless[model.compiler.name] = self._cannot_store(error)
+            raise MachineTrouble(cause) from None
+
+    def _cannot_store(self, error: OSError) -> str:
+        return f"cannot write to the kernel cache in {self._cache.folder}: {error.strerror}"
+
+    def _fail(self, units: Iterable[Unit], trouble: str) -> None:
+        for unit in units:
+            self._remember(unit, BuildError(trouble, is_the_machines=True))
+
+    def _remember(self, unit: Unit, error: BuildError) -> None:
+        self._errors[unit.key] = error
+        # For the other workers. If they cannot read it there, they meet the error themselves.
+        with suppress(OSError):
+            self._cache.put_error(unit.key, self._run, error)
+
+
+def _compile_steadily(model: Unit, batch: Batch, processes: ProcessGroup) -> tuple[Compilation, list[str]]:
+    """A compile that read each file as the run first saw it, and the rivals of those files."""
+    dependencies = model.compiler.tools.dependencies
+    snapshot = dependencies.snapshot
+    for _ in range(_TRIES_ON_MOVING_FILES):
+        start = time.time_ns()
+        compilation = compile_batch(model, batch, processes)
+        rivals, read = _rivals(model, compilation.reads), list(map(dependencies.path, compilation.reads))
+        # A compiler that fails may not say what it read.
+        suspects = [*read, *(snapshot.paths if compilation.exit_code else ())]
+        touched = snapshot.touched_since(start, [*suspects, *map(dependencies.path, rivals)])
+        touched += [
+            path for path, digest in zip(read, snapshot.digests(read), strict=True) if digest == ABSENT
+        ]
+        if edited := next(filter(snapshot.is_edited, suspects), None):
+            raise MachineTrouble(f"{edited} changed during the run, which tests the files as it found them")
+        if not touched:
+            return compilation, rivals
+    raise MachineTrouble(f"{touched[0]} kept changing while {model.compiler.name} read it")
+
+
+def _rivals(unit: Unit, names: list[str]) -> list[str]:
+    tools = unit.compiler.tools
+    return tools.dependencies.rivals(
+        names, [*tools.include_path, *tools.added_include_path, *unit.own_folders]
+    )
 
 
 def _halves(batch: Batch) -> list[Batch]:
     return [batch[: len(batch) // 2], batch[len(batch) // 2 :]]
-
-
-def compile_batch(model: Unit, batch: Batch, processes: ProcessGroup) -> tuple[int, str, dict[str, bytes]]:
-    """Compile `batch` after the prelude, and with the compiler and target, of `model`."""
-    compiler, prelude = model.compiler, model.source.prelude
-    # Numbered as in each kernel's source alone, which is the file that a failure leaves behind.
-    first_line = prelude.count("\n") + 1
-    bodies = (f'#line {first_line} "{unit.file_name}"\n{unit.source.body}' for unit in batch)
-    with tempfile.TemporaryDirectory(prefix="conformance-") as folder:
-        source = Path(folder) / SOURCE_FILE
-        source.write_text(compiler.translation_unit(prelude + "".join(bodies)))
-        own_folders = (f"-I{folder}" for folder in model.kernel.include_folders)
-        command = [*compiler.command(model.target), *own_folders]
-        most_bytes = _MOST_BYTES_FOR_A_BATCH if len(batch) > 1 else None
-        exit_code, log = processes.run(command, source.parent, most_bytes)
-        produced = compiler.outputs if exit_code == 0 else ()
-        return exit_code, log, {suffix: source.with_suffix(suffix).read_bytes() for suffix in produced}

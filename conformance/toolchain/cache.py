@@ -1,11 +1,16 @@
 """The kernel cache: small entries named by their inputs, which point to files named by their content.
 
+An entry's inputs include the headers that the compiler read, which are known only after the build. So the
+cache also keeps, for each recipe (a compiler, its flags and a prelude), the lists of files that it has been
+seen to read. A lookup tries each list against the files as they are now.
+
 Every write is a rename and every read is verified, so readers need no lock, and damage is only a miss.
 """
 
 import hashlib
 import json
 import os
+import time
 import uuid
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,9 +20,16 @@ from typing import Any
 from filelock import FileLock
 
 from conformance.errors import UsageError
+from conformance.toolchain.snapshot import content_digest
 
-FORMAT = 1
-FOLDERS = ("entries", "files", "errors", "locks")
+FORMAT = 2
+FOLDERS = ("entries", "files", "recipes", "programs", "errors", "locks")
+READS = ".reads"
+
+_SMALLEST_PROGRAM = 1 << 20
+# A file system's clock can be this coarse, and a second write within one tick would leave no trace.
+_SETTLED_SECONDS = 2
+_DAMAGED = (OSError, ValueError, KeyError, TypeError)
 
 
 def default_folder() -> Path:
@@ -35,13 +47,19 @@ class Entry:
     facts: dict[str, int]
 
 
+@dataclass(frozen=True)
+class BuildError:
+    text: str
+    is_the_machines: bool = False
+    """Whether it is trouble with the machine, which says nothing about the kernel."""
+
+
 class Cache:
     def __init__(self, folder: Path) -> None:
         self.folder = folder.absolute()
         self._verified: set[tuple[Path, int, int]] = set()
         try:
-            for name in FOLDERS:
-                (self.folder / name).mkdir(parents=True, exist_ok=True)
+            self.folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise UsageError(f"cannot keep the kernel cache in {folder}: {error.strerror}.") from None
 
@@ -50,7 +68,7 @@ class Cache:
             record = self._read_record("entries", key)
             files = {Path(name).suffix: self.folder / "files" / name for name in record["files"]}
             return Entry(files, record["facts"]) if all(map(self._is_whole, files.values())) else None
-        except (OSError, ValueError, KeyError, TypeError):
+        except _DAMAGED:
             return None
 
     def note_use(self, key: str) -> None:
@@ -67,16 +85,52 @@ class Cache:
         self._write(path, content)
         return path
 
-    def get_error(self, key: str, run: str) -> str | None:
-        """A compile error counts only in the run that met it: a full disk must not outlive its cause."""
+    def add_reads(self, recipe: str, names: list[str]) -> Path:
+        path = self.add_file(json.dumps(names).encode(), READS)
+        self._write(self.folder / "recipes" / recipe / path.name, b"")
+        return path
+
+    def reads_of(self, recipe: str) -> list[Path]:
+        """The files that `add_reads` made for it."""
         try:
-            record = self._read_record("errors", key)
-            return str(record["error"]) if record["run"] == run else None
-        except (OSError, ValueError, KeyError, TypeError):
+            marks = sorted((self.folder / "recipes" / recipe).glob(f"*{READS}"))
+        except OSError:
+            return []
+        return [self.folder / "files" / mark.name for mark in marks]
+
+    def names_in(self, reads: Path) -> list[str] | None:
+        try:
+            return json.loads(reads.read_bytes()) if self._is_whole(reads) else None
+        except _DAMAGED:
             return None
 
-    def put_error(self, key: str, run: str, error: str) -> None:
-        self._write_record("errors", key, {"run": run, "error": error})
+    def digest_of(self, path: str) -> str:
+        """Of any file's content. The compilers are 300 MB, so theirs are kept until the file is touched."""
+        status = Path(path).stat()
+        if status.st_size < _SMALLEST_PROGRAM or time.time() - status.st_ctime < _SETTLED_SECONDS:
+            return content_digest(path)
+        key = make_key(path, str((status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)))
+        with suppress(*_DAMAGED):
+            return str(self._read_record("programs", key)["digest"])
+        digest = content_digest(path)
+        with suppress(OSError):
+            self._write_record("programs", key, {"digest": digest})
+        return digest
+
+    def get_error(self, key: str, run: str) -> BuildError | None:
+        """An error counts only in the run that met it: a full disk must not outlive its cause."""
+        try:
+            record = self._read_record("errors", key)
+            return BuildError(**record["error"]) if record["run"] == run else None
+        except _DAMAGED:
+            return None
+
+    def put_error(self, key: str, run: str, error: BuildError) -> None:
+        self._write_record("errors", key, {"run": run, "error": vars(error)})
+
+    def check_writable(self) -> None:
+        """Raises the OSError that storing a build would meet."""
+        self.add_file(uuid.uuid4().bytes, ".draft").unlink(missing_ok=True)
 
     def lock(self, key: str) -> FileLock:
         """Spares duplicate work. The system releases it when its holder dies."""
@@ -91,12 +145,16 @@ class Cache:
     def _is_whole(self, path: Path) -> bool:
         status = path.stat()
         version = (path, status.st_size, status.st_mtime_ns)
-        if version not in self._verified and hashlib.sha256(path.read_bytes()).hexdigest() == path.stem:
+        if version not in self._verified and content_digest(str(path)) == path.stem:
             self._verified.add(version)
         return version in self._verified
 
     @staticmethod
     def _write(path: Path, content: bytes) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
         draft = path.with_name(f"{uuid.uuid4().hex}.draft")
-        draft.write_bytes(content)
-        draft.replace(path)
+        try:
+            draft.write_bytes(content)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)

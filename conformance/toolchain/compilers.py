@@ -2,10 +2,9 @@
 
 import os
 import subprocess
-import sys
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import ClassVar
 
@@ -13,24 +12,16 @@ from conformance.arch import Target
 from conformance.kernels.kernel import PLACES_IN_A_BATCH
 from conformance.kernels.source import Side
 from conformance.toolchain import nvrtc
-from conformance.toolchain.headers import Cutlass
-from conformance.toolchain.toolkit import HostCompiler, Toolkit
+from conformance.toolchain.dependencies import read_makefile_rule
+from conformance.toolchain.tools import CUTLASS_ROOT, Tools
 
 SOURCE_FILE = "batch.cu"
 
-_NVCC_FLAGS = ("-std=c++17", "--expt-relaxed-constexpr", "-w")
-
-
-@dataclass(frozen=True)
-class Tools:
-    cutlass: Cutlass
-    toolkit: Toolkit
-    host_compiler: HostCompiler
-
-    @property
-    def include_flags(self) -> list[str]:
-        """For a compiler that does not find the toolkit's headers itself."""
-        return [f"-I{folder}" for folder in (self.cutlass.include, *self.toolkit.include_folders)]
+_RULE_FILE = "batch.d"
+_LIST_HEADERS = ("-MD", "-MF", _RULE_FILE)
+# With --keep, a step that fills the disk leaves it full, and so shows why it failed.
+_NVCC_FLAGS = ("-std=c++17", "--expt-relaxed-constexpr", "-w", "--keep", *_LIST_HEADERS)
+_SECONDS_TO_PREPROCESS = 120
 
 
 @dataclass(frozen=True)
@@ -59,10 +50,24 @@ class Compiler(ABC):
     def command(self, target: Target | None) -> list[str]:
         """Compiles SOURCE_FILE in the working folder, and leaves `outputs` beside it."""
 
+    @cached_property
+    def programs(self) -> list[str]:
+        """The executables and libraries that a build uses, as `Dependencies` names them."""
+        return self.tools.host_compiler.programs
+
     def identity(self, target: Target | None) -> list[str]:
-        """Everything but the source that the output depends on."""
-        headers = [self.tools.cutlass.digest, self.tools.toolkit.header_digest]
-        return [self.name, self.version, *headers, *self.flags(target)]
+        """What the output depends on, besides the source and the content of headers and programs."""
+        return [self.name, self.version, *self.flags(target), *self.programs, *self.tools.added_include_path]
+
+    def log_and_headers(self, folder: Path, output: str) -> tuple[str, list[str]]:
+        """After `command` ran in `folder`: its messages, and the headers that it says it read."""
+        rule = folder / _RULE_FILE
+        return output, self._named(
+            read_makefile_rule(os.fsdecode(rule.read_bytes())) if rule.exists() else []
+        )
+
+    def _named(self, paths: list[str]) -> list[str]:
+        return list(filter(self.tools.dependencies.is_named, map(self.tools.without_nvcc_folder, set(paths))))
 
     def translation_unit(self, code: str) -> str:
         return code
@@ -80,16 +85,23 @@ class Nvcc(Compiler):
         return self.tools.toolkit.nvcc_version
 
     def flags(self, target: Target | None) -> list[str]:
-        return [*_NVCC_FLAGS, "--cubin", f"-arch={target}", "-Xptxas=-v", "--keep"]
+        return [*_NVCC_FLAGS, "--cubin", f"-arch={target}", "-Xptxas=-v"]
 
     def command(self, target: Target | None) -> list[str]:
         tools = self.tools
-        paths = [f"-ccbin={tools.host_compiler.path}", f"-I{tools.cutlass.include}"]
+        paths = [f"-ccbin={tools.host_compiler.path}", f"-I{CUTLASS_ROOT}"]
         return [str(tools.toolkit.nvcc), *paths, *self.flags(target), SOURCE_FILE]
+
+    @cached_property
+    def programs(self) -> list[str]:
+        tools = self.tools
+        steps = map(tools.without_nvcc_folder, tools.nvcc_steps.programs)
+        return [tools.in_toolkit(tools.toolkit.nvcc), *steps, *tools.host_compiler.programs]
 
     def identity(self, target: Target | None) -> list[str]:
         added_flags = (os.environ.get(name, "") for name in ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"))
-        return [*super().identity(target), *added_flags]
+        steps = self.tools.without_nvcc_folder(self.tools.nvcc_steps.commands)
+        return [*super().identity(target), *added_flags, steps]
 
 
 class Nvrtc(Compiler):
@@ -100,11 +112,24 @@ class Nvrtc(Compiler):
         return self.tools.toolkit.nvrtc_version
 
     def flags(self, target: Target | None) -> list[str]:
-        return ["-std=c++17", "-default-device", "-w", f"-arch={target}", "--ptxas-options=-v"]
+        # NVRTC has no -MD. With -H its front end prints each header that it opens.
+        return ["-std=c++17", "-default-device", "-w", f"-arch={target}", "--ptxas-options=-v", "-Xcudafe=-H"]
 
     def command(self, target: Target | None) -> list[str]:
-        script = [sys.executable, "-I", nvrtc.__file__, str(self.tools.toolkit.nvrtc_library)]
-        return [*script, SOURCE_FILE, *self.tools.include_flags, *self.flags(target)]
+        includes = (f"-I{folder}" for folder in self.tools.include_path)
+        return [*self.tools.toolkit.nvrtc_command, SOURCE_FILE, *includes, *self.flags(target)]
+
+    @cached_property
+    def programs(self) -> list[str]:
+        library = self.tools.toolkit.nvrtc_library
+        return list(map(self.tools.in_toolkit, [library, *sorted(library.parent.glob(nvrtc.BUILTINS))]))
+
+    def log_and_headers(self, folder: Path, output: str) -> tuple[str, list[str]]:
+        printed, _, log = output.partition(nvrtc.LOG_FOLLOWS)
+        lines = [line.lstrip(" ") for line in printed.split("\n")]
+        # If it died, its last words are among the headers.
+        last_words = "\n".join(line for line in lines[-3:] if not self.tools.dependencies.is_named(line))
+        return log or last_words, self._named(lines)
 
     def is_denied(self, header: str, part: str) -> bool:
         usual, ours = (_included_by(self.tools, header, *macros) for macros in ((), ("-D__CUDACC_RTC__",)))
@@ -116,10 +141,12 @@ def _included_by(tools: Tools, header: str, *macros: str) -> frozenset[str]:
     """File names, from the preprocessor. With an error there are none, and the build reports it."""
     include = tools.cutlass.include
     options = ["-xc++", "-std=c++17", "-M", "-MG", "-nostdinc", f"-I{include}", *macros]
-    listing = subprocess.run(
-        [tools.host_compiler.path, *options, include / header], capture_output=True, text=True
-    )
-    return frozenset(Path(word).name for word in listing.stdout.split() if not listing.returncode)
+    command = [str(tools.host_compiler.path), *options, str(include / header)]
+    try:
+        listing = subprocess.check_output(command, stderr=subprocess.DEVNULL, timeout=_SECONDS_TO_PREPROCESS)
+    except (OSError, subprocess.SubprocessError):
+        return frozenset()
+    return frozenset(Path(name).name for name in read_makefile_rule(os.fsdecode(listing)))
 
 
 class ShimCompiler(Nvcc):
@@ -133,14 +160,18 @@ class ShimCompiler(Nvcc):
     has_target = False
 
     def flags(self, target: Target | None) -> list[str]:
-        host = "-Xcompiler=-fPIC,-fvisibility=hidden,-O0"
+        # An integer division by zero traps on x86, and gives 0 on Arm. With these it traps on both.
+        traps = "-fsanitize=integer-divide-by-zero,-fsanitize-undefined-trap-on-error"
+        host = f"-Xcompiler=-fPIC,-fvisibility=hidden,-O0,{traps}"
         return [*_NVCC_FLAGS, "--shared", host, "-Xlinker=-s", "-o", "batch.so"]
 
     def command(self, target: Target | None) -> list[str]:
-        return [*super().command(target), f"-L{self.tools.toolkit.runtime_library.parent}"]
+        libraries = self.tools.in_toolkit(self.tools.toolkit.runtime_library.parent)
+        return [*super().command(target), f"-L{libraries}"]
 
-    def identity(self, target: Target | None) -> list[str]:
-        return [*super().identity(target), self.tools.host_compiler.version]
+    @cached_property
+    def programs(self) -> list[str]:
+        return [*Nvcc(self.tools).programs, self.tools.in_toolkit(self.tools.toolkit.runtime_library)]
 
     def translation_unit(self, code: str) -> str:
         # nvcc always makes a device pass too. Giving it nothing saves a third of the time.
@@ -163,15 +194,21 @@ class PlainCxx(Compiler):
     def flags(self, target: Target | None) -> list[str]:
         # CUTLASS names device functions that it never declares here, and reads arrays through other types.
         lenient = ["-fpermissive", "-fno-strict-aliasing", "-w"]
-        return ["-xc++", "-std=c++17", "-O1", *lenient, "-shared", "-fPIC", "-o", "batch.native"]
+        return [
+            "-xc++",
+            "-std=c++17",
+            "-O1",
+            *lenient,
+            *_LIST_HEADERS,
+            "-shared",
+            "-fPIC",
+            "-o",
+            "batch.native",
+        ]
 
     def command(self, target: Target | None) -> list[str]:
-        return [
-            str(self.tools.host_compiler.path),
-            *self.tools.include_flags,
-            *self.flags(target),
-            SOURCE_FILE,
-        ]
+        includes = (f"-I{folder}" for folder in self.tools.include_path)
+        return [str(self.tools.host_compiler.path), *includes, *self.flags(target), SOURCE_FILE]
 
 
 KERNEL_COMPILERS: dict[str, type[Compiler]] = {

@@ -1,10 +1,46 @@
-"""Cuts a compiler's output down to its first real error."""
+"""Cuts a compiler's output down to its first real error, and tells the machine's errors from the code's."""
 
 import re
+import signal
+from dataclasses import dataclass
+
+from conformance.toolchain.tools import CUTLASS_ROOT
 
 _ERROR = re.compile(r"\b(error|fatal)\b\s*(#\d+(-D)?)?\s*:", re.IGNORECASE)
 _TRACE = re.compile(r"\s*(detected during|instantiation of|In file included|In instantiation|required from)")
 _WIDTH = 300
+
+# A compiler that crashes by itself, as on SIGSEGV, is a finding about the toolkit. These come from outside.
+_SENT_SIGNALS = {signal.SIGHUP, signal.SIGINT, signal.SIGKILL, signal.SIGTERM, signal.SIGXCPU, signal.SIGXFSZ}
+_NO_SPACE = re.compile(r"No space left on device|Disk quota exceeded")
+_NO_MEANS = re.compile(
+    r"out of memory|memory exhausted|Cannot allocate memory|Memory allocation failure|bad_alloc|MemoryError"
+    r"|File too large|Too many open files|Input/output error|Resource temporarily unavailable|Cannot fork"
+    r"|(Killed|Terminated|Hangup|Interrupt|limit exceeded) signal terminated",
+    re.IGNORECASE,
+)
+_SIGNAL = re.compile(r"(?:died due to|terminated with) signal (\d+)")
+# Such a line has the code's own words, whatever they are.
+_QUOTES_THE_CODE = re.compile(r"^\s|static.assert|#error")
+
+
+@dataclass(frozen=True)
+class OutsideCause:
+    text: str
+    is_about_space: bool = False
+
+
+def outside_cause(log: str, exit_code: int) -> OutsideCause | None:
+    """Why a compiler failed, if that says nothing about the code."""
+    for line in log.splitlines():
+        if not _QUOTES_THE_CODE.search(line):
+            is_signalled = any(int(number) in _SENT_SIGNALS for number in _SIGNAL.findall(line))
+            if is_signalled or _NO_SPACE.search(line) or _NO_MEANS.search(line):
+                return OutsideCause(_shorten(line), bool(_NO_SPACE.search(line)))
+    # A shell between us and the compiler adds 128 to the signal.
+    for number in _SENT_SIGNALS & {-exit_code, exit_code - 128}:
+        return OutsideCause(f"it was killed by {signal.Signals(number).name}")
+    return None
 
 
 def first_error(log: str, exit_code: int) -> str:
@@ -23,5 +59,5 @@ def first_error(log: str, exit_code: int) -> str:
 
 
 def _shorten(line: str) -> str:
-    line = re.sub(r"^/.*?/include/(?=cutlass/|cute/)", "", line)
+    line = line.replace(f"{CUTLASS_ROOT}/", "")
     return line if len(line) <= _WIDTH else f"{line[: _WIDTH - 100]} ... {line[-95:]}"

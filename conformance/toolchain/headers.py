@@ -1,30 +1,42 @@
-"""Finds CUTLASS's headers, and fingerprints folders of headers."""
+"""Finds CUTLASS's headers, and says which version and commit they are."""
 
-import hashlib
+import os
 import re
-from collections.abc import Iterable
+import subprocess
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
 
+from packaging.version import Version
+
 from conformance.errors import UsageError
 
+UNKNOWN = "unknown"
+OLDEST_CUTLASS, NEWEST_CUTLASS = Version("3.8"), Version("4.7")
 
-def content_digest(root: Path, files: Iterable[Path]) -> str:
-    """Changes with any file's content or relative path, and not with `root` or with timestamps."""
-    digest = hashlib.sha256()
-    for file in sorted(map(str, files)):
-        content = Path(file).read_bytes()
-        digest.update(f"{file.removeprefix(str(root))}\0{len(content)}\0".encode())
-        digest.update(content)
-    return digest.hexdigest()
+# The standard library's headers have no suffix.
+_HEADER_SUFFIXES = {"", ".h", ".hh", ".hpp", ".hxx", ".cuh", ".inl", ".inc", ".ipp", ".tpp", ".def"}
+_GIT_SECONDS = 20
 
 
-def files_under(folder: Path) -> list[Path]:
-    # Vendored trees often link their top-level folders, which one rglob would not enter.
-    found = [path for child in folder.iterdir() for path in (child, *child.rglob("*"))]
-    return [path for path in found if path.is_file()]
+def headers_under(folder: Path) -> list[str]:
+    """Sorted relative paths. It follows links, as a compiler does, and passes over what is hidden."""
+
+    def walk(path: str, prefix: str, above: frozenset[str]) -> list[str]:
+        found, real = list[str](), os.path.realpath(path)
+        with suppress(OSError):
+            for entry in () if real in above else list(os.scandir(path)):
+                if entry.name.startswith("."):
+                    continue
+                if os.path.isdir(entry):
+                    found += walk(entry.path, f"{prefix}{entry.name}/", above | {real})
+                elif os.path.splitext(entry.name)[1] in _HEADER_SUFFIXES and os.path.isfile(entry):
+                    found.append(prefix + entry.name)
+        return found
+
+    return sorted(walk(str(folder), "", frozenset()))
 
 
 @dataclass(frozen=True)
@@ -35,13 +47,35 @@ class Cutlass:
     def version(self) -> str:
         header = self.include / "cutlass" / "version.h"
         text = header.read_text(errors="replace") if header.is_file() else ""
-        return ".".join(re.findall(r"#define CUTLASS_(?:MAJOR|MINOR|PATCH) (\d+)", text)) or "unknown"
+        return ".".join(re.findall(r"#define CUTLASS_(?:MAJOR|MINOR|PATCH) (\d+)", text)) or UNKNOWN
+
+    def is_before(self, version: Version) -> bool:
+        """A vendored tree may have left out version.h, and then counts as the newest."""
+        return self.version != UNKNOWN and Version(self.version) < version
+
+    def check_version(self) -> None:
+        # Before 3.4 there was no version.h, and this header came with 3.8.
+        is_ancient = self.version == UNKNOWN and not (self.include / "cutlass" / "exmy_base.h").is_file()
+        if is_ancient or self.is_before(OLDEST_CUTLASS):
+            which = "the CUTLASS" if is_ancient else f"CUTLASS {self.version}"
+            raise UsageError(
+                f"{which} in {self.include} is too old. The oldest that works is {OLDEST_CUTLASS}."
+            )
 
     @cached_property
-    def digest(self) -> str:
-        folders = (self.include / name for name in ("cutlass", "cute"))
-        files = [file for folder in folders if folder.is_dir() for file in files_under(folder)]
-        return content_digest(self.include, files)
+    def commit(self) -> str | None:
+        """Of the repository that tracks these headers, with `-dirty` if they differ from it."""
+        try:
+            # A wheel's headers may well lie in some project's folder, and are no part of that project.
+            self._git("ls-files", "--error-unmatch", "cutlass")
+            return self._git("rev-parse", "HEAD") + "-dirty" * bool(self._git("status", "--porcelain", "."))
+        except (OSError, subprocess.SubprocessError):
+            return None
+
+    def _git(self, *arguments: str) -> str:
+        command = ["git", "--no-optional-locks", "-C", str(self.include), *arguments]
+        output = subprocess.check_output(command, stderr=subprocess.DEVNULL, timeout=_GIT_SECONDS)
+        return output.decode(errors="replace").strip()
 
 
 def find_cutlass(folder: Path | None) -> Cutlass:

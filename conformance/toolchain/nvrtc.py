@@ -1,5 +1,7 @@
 """NVRTC as a command: `python nvrtc.py LIBRARY SOURCE OPTION...` writes SOURCE's .cubin and .ptx.
 
+With only a library it prints that one's version.
+
 A process of its own can crash or be interrupted alone. The library is opened by path, where cuda-bindings
 would search for one of its own major version and so could test another toolkit than the chosen one.
 """
@@ -9,6 +11,10 @@ import re
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+
+BUILTINS = "libnvrtc-builtins.so.*"
+LOG_FOLLOWS = "--- NVRTC's log ---\n"
+"""Before this line stands what NVRTC printed itself."""
 
 
 @dataclass(frozen=True)
@@ -22,7 +28,7 @@ class Output:
 class Nvrtc:
     def __init__(self, library: Path) -> None:
         # NVRTC opens its builtins by bare name, which fails for a toolkit off the loader's path.
-        for builtins in library.parent.glob("libnvrtc-builtins.so.*"):
+        for builtins in library.parent.glob(BUILTINS):
             ctypes.CDLL(str(builtins))
         self._library = ctypes.CDLL(str(library))
 
@@ -57,10 +63,13 @@ class Nvrtc:
         return content.raw
 
 
-def main(library: str, source_file: str, *options: str) -> int:
+def main(library: str, source_file: str = "", *options: str) -> int:
+    if not source_file:
+        print(Nvrtc(Path(library)).full_version())
+        return 0
     source = Path(source_file)
     output = Nvrtc(Path(library)).compile(source.read_bytes(), source.name, list(options))
-    sys.stdout.buffer.write(output.log)
+    sys.stdout.buffer.write(LOG_FOLLOWS.encode() + output.log)
     source.with_suffix(".ptx").write_bytes(output.ptx)
     source.with_suffix(".cubin").write_bytes(output.cubin)
     return 0 if output.succeeded else 1

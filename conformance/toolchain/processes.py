@@ -1,33 +1,89 @@
-"""Runs compilers from many threads, and ends them all when the run is interrupted."""
+"""Runs compilers from many threads, within limits, and so that none outlives the run."""
 
+import math
 import os
+import signal
 import subprocess
 import threading
+import time
+from collections.abc import Iterator
 from concurrent.futures import CancelledError
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
 
 _SECONDS_BETWEEN_LOOKS = 1.0
+# It reads a process group, and then waits for its input to end, which it does however we die.
+_GUARD = 'read -r group; read -r never; kill -s KILL -- "-$group"; rm -rf -- "$1"'
 
 
 class TooLarge(Exception):
     """A command was ended because of the memory that it took."""
 
 
+class TooSlow(Exception):
+    """A command was ended because of the time that it took."""
+
+
 class ProcessGroup:
-    def __init__(self) -> None:
+    def __init__(self, most_seconds: float = math.inf) -> None:
+        self.most_seconds = most_seconds
         self._lock = threading.Lock()
         self._running: set[subprocess.Popen[str]] = set()
         self._cancelled = False
 
     def run(self, command: list[str], folder: Path, most_bytes: float | None = None) -> tuple[int, str]:
-        """The exit code and all output of `command`, whose temporary files stay in `folder`."""
+        """The exit code and all output of `command`.
+
+        Its temporary files stay in `folder`, which is removed if this process dies meanwhile.
+        """
         with self._lock:
             if self._cancelled:
                 raise CancelledError
-            process = subprocess.Popen(
+        with _guarded(command, folder) as process:
+            try:
+                with self._lock:
+                    self._running.add(process)
+                output = "" if self._cancelled else self._output_within(process, most_bytes)
+            finally:
+                with self._lock:
+                    self._running.remove(process)
+        if self._cancelled:
+            raise CancelledError
+        return process.returncode, output
+
+    def cancel(self) -> None:
+        with self._lock:
+            self._cancelled = True
+            for process in self._running:
+                _kill(process)
+
+    def _output_within(self, process: subprocess.Popen[str], most_bytes: float | None) -> str:
+        deadline = time.monotonic() + self.most_seconds
+        while True:
+            with suppress(subprocess.TimeoutExpired):
+                return process.communicate(timeout=_SECONDS_BETWEEN_LOOKS)[0]
+            if most_bytes and _resident_bytes(process.pid) > most_bytes:
+                raise TooLarge
+            if time.monotonic() > deadline:
+                raise TooSlow
+
+
+@contextmanager
+def _guarded(command: list[str], folder: Path) -> Iterator[subprocess.Popen[str]]:
+    """Starts `command` in a process group of its own, beside a shell that kills the group if we die."""
+    with subprocess.Popen(
+        ["/bin/sh", "-c", _GUARD, "conformance-guard", folder],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        bufsize=0,
+        process_group=0,
+    ) as guard:
+        assert guard.stdin
+        try:
+            with subprocess.Popen(
                 command,
                 cwd=folder,
                 env=os.environ | {"TMPDIR": str(folder), "LC_ALL": "C"},
@@ -35,47 +91,26 @@ class ProcessGroup:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 errors="replace",
-            )
-            self._running.add(process)
-        output = process.communicate()[0] if most_bytes is None else _output_within(process, most_bytes)
-        with self._lock:
-            self._running.remove(process)
-            if self._cancelled:
-                raise CancelledError
-        if output is None:
-            raise TooLarge
-        return process.returncode, output
-
-    def cancel(self) -> None:
-        with self._lock:
-            self._cancelled = True
-            for process in self._running:
-                with suppress(psutil.NoSuchProcess):
-                    _kill_tree(psutil.Process(process.pid))
+                process_group=0,
+            ) as process:
+                try:
+                    guard.stdin.write(b"%d\n" % process.pid)
+                    yield process
+                finally:
+                    _kill(process)
+        finally:
+            guard.kill()
 
 
-def _output_within(process: subprocess.Popen[str], most_bytes: float) -> str | None:
-    """None if the process had to be killed."""
-    tree = psutil.Process(process.pid)
-    while _resident_bytes(tree) <= most_bytes:
-        with suppress(subprocess.TimeoutExpired):
-            return process.communicate(timeout=_SECONDS_BETWEEN_LOOKS)[0]
-    _kill_tree(tree)
-    process.communicate()
-    return None
+def _kill(process: subprocess.Popen[str]) -> None:
+    """With the steps that it started, which can outlive it."""
+    with suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)
 
 
-def _resident_bytes(tree: psutil.Process) -> int:
+def _resident_bytes(pid: int) -> int:
     # A step of nvcc may end while it is looked at. The next look counts.
     with suppress(psutil.NoSuchProcess):
+        tree = psutil.Process(pid)
         return sum(process.memory_info().rss for process in (tree, *tree.children(recursive=True)))
     return 0
-
-
-def _kill_tree(process: psutil.Process) -> None:
-    with suppress(psutil.NoSuchProcess):
-        # Stopped first, so that nvcc cannot start its next step while its children are listed.
-        process.suspend()
-        for child in process.children():
-            _kill_tree(child)
-        process.kill()

@@ -2,6 +2,7 @@
 
 import re
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -41,11 +42,17 @@ def prune(cache: Cache, days: float, size: float) -> None:
                 break
             kept |= files
     for path in (path for folder in FOLDERS for path in _files(cache, folder) if path not in kept):
-        path.unlink(missing_ok=True)
+        # A recipe's mark stays as long as the list of files that it stands for.
+        if cache.folder / "files" / path.name not in kept:
+            path.unlink(missing_ok=True)
+    for recipe in (cache.folder / "recipes").glob("*"):
+        with suppress(OSError):
+            recipe.rmdir()
 
 
 def _files(cache: Cache, folder: str) -> list[Path]:
-    return [path for path in (cache.folder / folder).iterdir() if _OURS.fullmatch(path.name)]
+    paths = (cache.folder / folder).glob("*/*" if folder == "recipes" else "*")
+    return [path for path in paths if _OURS.fullmatch(path.name)]
 
 
 def _idle_days(path: Path) -> float:

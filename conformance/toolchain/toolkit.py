@@ -3,36 +3,60 @@
 import os
 import re
 import shutil
+import string
 import subprocess
 import sys
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from packaging.version import Version
+
 from conformance.errors import UsageError
 from conformance.toolchain import nvrtc
-from conformance.toolchain.headers import content_digest, files_under
 
-INSTALL_HINT = "Run `pip install 'cuda-toolkit[nvcc,nvrtc,cccl,cudart]<13.2'`, or give --cuda-home=DIR."
+INSTALL_HINT = "Run `pip install 'cuda-toolkit[nvcc,nvrtc,cccl,cudart]'`, or give --cuda-home=DIR."
+OLDEST_CUDA, NEWEST_CUDA = Version("12.9"), Version("13.5")
 
-# The toolkit's own headers that kernels reach. Libraries such as cuBLAS share the folder, and do not count.
-# Nor does crt/nvfunctional, which the wheels lack: they and the full toolkit share a cache.
-_HEADER_PATTERNS = (
-    "cuda.h",
-    "cuda_runtime*",
-    "cuda_fp*",
-    "cuda_bf16*",
-    "cuComplex.h",
-    "vector_*",
-    "crt/*.h*",
-)
+_SECONDS_TO_ANSWER = 120
 
 
 def _ask(*command: str | Path) -> str:
+    """All that it prints."""
     try:
-        return subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    except (OSError, subprocess.CalledProcessError) as error:
+        return subprocess.check_output(
+            command, stderr=subprocess.STDOUT, errors="replace", timeout=_SECONDS_TO_ANSWER
+        )
+    except subprocess.CalledProcessError as error:
+        cause = error.output.strip().rpartition("\n")[2] or error
+        raise UsageError(f"{command[0]} does not work: {cause}") from None
+    except (OSError, subprocess.TimeoutExpired) as error:
         raise UsageError(f"{command[0]} does not work: {error}") from None
+
+
+@dataclass(frozen=True)
+class HostCompiler:
+    path: Path
+
+    @cached_property
+    def version(self) -> str:
+        return _ask(self.path, "--version").partition("\n")[0]
+
+    @cached_property
+    def programs(self) -> list[str]:
+        """Itself, and those that it starts."""
+        steps = (_ask(self.path, f"-print-prog-name={name}").strip() for name in ("cc1plus", "as", "ld"))
+        return [str(self.path), *filter(None, map(shutil.which, steps))]
+
+
+@dataclass(frozen=True)
+class NvccSteps:
+    """What nvcc says that it would do for a build."""
+
+    folder: Path
+    commands: str
+    """They have all that nvcc.profile and the environment add."""
+    programs: list[str]
 
 
 @dataclass(frozen=True)
@@ -78,9 +102,33 @@ class Toolkit:
     @cached_property
     def nvrtc_version(self) -> str:
         try:
-            return nvrtc.Nvrtc(self.nvrtc_library).full_version()
-        except OSError as error:
-            raise UsageError(f"NVRTC does not load: {error}. {INSTALL_HINT}") from None
+            return _ask(*self.nvrtc_command).strip()
+        except UsageError as error:
+            cause = str(error).partition(" does not work: ")[2]
+            raise UsageError(f"NVRTC does not load: {cause}. {INSTALL_HINT}") from None
+
+    @property
+    def nvrtc_command(self) -> list[str]:
+        return [sys.executable, "-I", "-S", nvrtc.__file__, str(self.nvrtc_library)]
+
+    def check_version(self) -> None:
+        if Version(self.nvcc_version) < OLDEST_CUDA:
+            raise UsageError(
+                f"CUDA {self.nvcc_version} in {self.home} is too old. The oldest that works is {OLDEST_CUDA}."
+            )
+
+    def nvcc_steps(self, host_compiler: HostCompiler) -> NvccSteps:
+        listing = _ask(self.nvcc, "--dryrun", "--keep", "--shared", f"-ccbin={host_compiler.path}", "any.cu")
+        variables = dict(re.findall(r"^#\$ (\w+)=(.*)", listing, re.MULTILINE))
+        commands = re.findall(r"^#\$ (?!\w+=|rm )(.*)", listing, re.MULTILINE)
+        if not (commands and variables.keys() >= {"_HERE_", "PATH"}):
+            raise UsageError(f"{self.nvcc} --dryrun does not answer as nvcc does. {INSTALL_HINT}")
+        first_words = {re.findall(r'(?:"[^"]*"|\S)+', command)[0].replace('"', "") for command in commands}
+        names = (string.Template(word).safe_substitute(variables) for word in first_words)
+        programs = [shutil.which(name, path=variables["PATH"]) for name in names]
+        programs += [f"{variables['_HERE_']}/nvcc"]
+        programs += map(str, Path(variables.get("NVVMIR_LIBRARY_DIR", os.devnull)).glob("*.bc"))
+        return NvccSteps(Path(variables["_HERE_"]), "\n".join(commands), sorted(filter(None, programs)))
 
     @cached_property
     def capabilities(self) -> list[int]:
@@ -88,12 +136,10 @@ class Toolkit:
         return sorted(map(int, re.findall(r"sm_(\d+)", _ask(self.nvcc, "--list-gpu-code"))))
 
     @cached_property
-    def header_digest(self) -> str:
-        include, libcudacxx = self.include_folders[0], self.include_folders[-1] / "cuda"
-        if not libcudacxx.is_dir():
+    def libcudacxx(self) -> Path:
+        if not (folder := self.include_folders[-1] / "cuda").is_dir():
             raise UsageError(f"the CUDA toolkit in {self.home} has no CCCL headers. {INSTALL_HINT}")
-        files = [file for pattern in _HEADER_PATTERNS for file in include.glob(pattern) if file.is_file()]
-        return content_digest(include, files + files_under(libcudacxx))
+        return folder
 
     def _find_library(self, pattern: str) -> Path:
         return self._find(pattern, "targets/*/lib", "lib64", "lib", "lib/*-linux-gnu")
@@ -119,19 +165,10 @@ def find_toolkit(home: Path | None) -> Toolkit:
             return Toolkit(wheels[-1].parents[1].resolve())
     if on_path := shutil.which("nvcc"):
         # What is on PATH can be a wrapper script, so ask nvcc where it really is.
-        steps = subprocess.run([on_path, "--dryrun", "-E", "probe.cu"], capture_output=True, text=True).stderr
+        steps = _ask(on_path, "--dryrun", "-E", "probe.cu")
         here = re.search(r"_HERE_=(.*)", steps)
         return Toolkit((Path(here[1]) if here else Path(on_path).resolve().parent).resolve().parent)
     raise UsageError(f"no CUDA compiler: nvcc is neither installed as a wheel nor on PATH. {INSTALL_HINT}")
-
-
-@dataclass(frozen=True)
-class HostCompiler:
-    path: Path
-
-    @cached_property
-    def version(self) -> str:
-        return _ask(self.path, "--version").partition("\n")[0]
 
 
 def find_host_compiler() -> HostCompiler:
@@ -143,4 +180,4 @@ def find_host_compiler() -> HostCompiler:
             f"no host compiler: nvcc needs {wanted}, which was not found. "
             "Install it, on Debian and Ubuntu with `apt-get install g++`."
         )
-    return HostCompiler(Path(found))
+    return HostCompiler(Path(found).absolute())

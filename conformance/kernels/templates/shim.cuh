@@ -22,7 +22,8 @@ struct Harness {
                  int shared_bytes);
 };
 
-static Harness const* harness;
+// Several threads may plan at once.
+static thread_local Harness const* harness;
 
 static cudaError_t record_fill(void* address, int byte, size_t bytes, cudaStream_t = nullptr) {
   harness->fill(address, byte, bytes);

@@ -14,6 +14,7 @@
 #include "cutlass/numeric_types.h"
 #include "cutlass/subbyte_reference.h"
 #undef cuTensorMapEncodeTiled
+#undef cudaDriverGetVersion
 
 namespace reproducer {
 
@@ -189,6 +190,10 @@ void tensor_map(void* descriptor, void* address, int rank, cuuint64_t const* ext
   DRIVER(kFault, cuTensorMapEncodeTiled, &made, CUtensorMapDataType(modes[0]), rank, address, extents, strides, box,
          box_steps, CUtensorMapInterleave(modes[1]), CUtensorMapSwizzle(modes[2]), CUtensorMapL2promotion(modes[3]),
          CUtensorMapFloatOOBfill(modes[4]));
+  // Blackwell's drivers set a bit that makes the copy fault where little is mapped behind a tensor.
+  int major;
+  check(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, 0));
+  if (major >= 10 && major <= 12) reinterpret_cast<std::uint64_t*>(&made)[1] &= ~(1ull << 21);
   std::memcpy(descriptor, &made, sizeof made);
 }
 
@@ -209,8 +214,10 @@ void launch(char const* name, void const* params, int params_bytes, unsigned con
 }
 
 int run() {
-  int multiprocessors;
+  int multiprocessors, driver_version;
   check(cudaSetDevice(0));
+  check(cudaDriverGetVersion(&driver_version));
+  problem.arguments["driver_version"] = driver_version;
   check(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, 0));
   problem.arguments["multiprocessors"] = std::min<double>(multiprocessors, problem.arguments["multiprocessors"]);
   for (Buffer& each : problem.buffers) each.allocate();

@@ -1,3 +1,5 @@
+"""Loaded by the top-level conftest.py, and only when these tests are collected."""
+
 import os
 
 import pytest

@@ -1,0 +1,85 @@
+"""A JUnit file that is whole at every moment of a run, and says until the end that the run is not."""
+
+import os
+import shutil
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from xml.etree import ElementTree
+from xml.sax.saxutils import quoteattr
+
+from conformance.reporting.junit import FACT_PREFIX, FORMAT, UNFINISHED
+
+# An error, so that readers other than ours do not take the file for green either.
+_ENDING = (
+    f'<testcase classname="conformance" name="{UNFINISHED}">'
+    '<error message="the run has not finished">the run has not finished</error>'
+    "</testcase></testsuite></testsuites>\n"
+).encode()
+
+
+class Journal:
+    """Stands at the path of `--junitxml` until pytest's own file replaces it.
+
+    pytest writes only at the end, which a killed run never reaches. Here each result is one write, over the
+    closing tags and with them. If a kill cuts that write short, the reader still gets the results before it.
+    """
+
+    def __init__(self, path: Path, facts: Mapping[str, str], cases: Mapping[str, bytes]) -> None:
+        """Replaces whatever is at `path`. `cases` has the XML of earlier results by their names."""
+        self.path = path
+        self._facts, self._cases = {"format": str(FORMAT), **facts}, dict(cases)
+        self._end: int | None = None
+        """Where the closing tags start, if the file has all that it should."""
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            self._rewrite()
+        except OSError:
+            # Even on a full disk, an earlier run's file must not stand for this one.
+            if not cases:
+                with suppress(OSError):
+                    os.truncate(path, 0)
+            raise
+
+    @property
+    def draft(self) -> Path:
+        """Where to write a file that is then to take the journal's place."""
+        is_writable = os.access(self.path.parent, os.W_OK)
+        return self.path.with_name(f".{self.path.name}.draft") if is_writable else self.path
+
+    def adopt_draft(self) -> None:
+        shutil.move(self.draft, self.path)
+
+    def discard_draft(self) -> None:
+        if self.draft != self.path:
+            self.draft.unlink(missing_ok=True)
+
+    def describe(self, facts: Mapping[str, str]) -> None:
+        if not facts.items() <= self._facts.items():
+            self._facts, self._end = {**self._facts, **facts}, None
+
+    def add(self, name: str, case: ElementTree.Element) -> None:
+        """It takes the place of a result with the same name. After an OSError, the next call catches up."""
+        end, self._end = None if name in self._cases else self._end, None
+        text = self._cases[name] = ElementTree.tostring(case)
+        if end is None:
+            self._rewrite()
+            return
+        with self.path.open("r+b") as file:
+            file.seek(end)
+            file.write(text + _ENDING)
+        self._end = end + len(text)
+
+    def _rewrite(self) -> None:
+        facts = "".join(
+            f"<property name={quoteattr(FACT_PREFIX + name)} value={quoteattr(value)}/>"
+            for name, value in self._facts.items()
+        )
+        start = '<?xml version="1.0" encoding="utf-8"?><testsuites><testsuite name="pytest">'
+        content = b"".join([f"{start}<properties>{facts}</properties>".encode(), *self._cases.values()])
+        try:
+            self.draft.write_bytes(content + _ENDING)
+            self.adopt_draft()
+        finally:
+            self.discard_draft()
+        self._end = len(content)
