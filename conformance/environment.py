@@ -28,7 +28,7 @@ from conformance.toolchain.builder import Builder
 from conformance.toolchain.cache import Cache, default_folder
 from conformance.toolchain.compilation import Unit
 from conformance.toolchain.compilers import KERNEL_COMPILERS, Compiler, ShimCompiler
-from conformance.toolchain.headers import NEWEST_CUTLASS, UNKNOWN, find_cutlass
+from conformance.toolchain.headers import NEWEST_CUTLASS, find_cutlass
 from conformance.toolchain.snapshot import Snapshot
 from conformance.toolchain.toolkit import NEWEST_CUDA, find_host_compiler, find_toolkit
 from conformance.toolchain.tools import Tools
@@ -118,8 +118,7 @@ class Environment:
         name, tools = self.device.name if self.device else "none", self.tools
         arch = [f"sm{self.device.capability}"] if self.device and self.device.capability else []
         names = (name, *re.split("[ -]", name), *arch)
-        cutlass = str(NEWEST_CUTLASS) if tools.cutlass.version == UNKNOWN else tools.cutlass.version
-        given = Circumstances(case.compiler, names, tools.toolkit.nvcc_version, cutlass)
+        given = Circumstances(case.compiler, names, tools.toolkit.nvcc_version, str(tools.cutlass.release))
         return [issue for issue in self.issues if issue.holds(case.kernel, given)]
 
     def device_for(self, binary: Unit) -> Device | None:
@@ -168,7 +167,7 @@ class Environment:
             return f"CUDA {toolkit.nvcc_version} does not know {target}"
         if lacking := case.kernel.lacks_on(target):
             return f"{target} has no {lacking}"
-        if (first := case.kernel.first_cutlass) and self.tools.cutlass.is_before(Version(first[0])):
+        if (first := case.kernel.first_cutlass) and self.tools.cutlass.release < Version(first[0]):
             return (
                 f"CUTLASS {self.tools.cutlass.version} does not offer {first[1]}, which came with {first[0]}"
             )
@@ -221,10 +220,10 @@ class Environment:
 
     def _untried_versions(self) -> Iterator[str]:
         for name, version, newest in (
-            ("CUTLASS", self.tools.cutlass.version, NEWEST_CUTLASS),
-            ("CUDA", self.tools.toolkit.nvcc_version, NEWEST_CUDA),
+            ("CUTLASS", self.tools.cutlass.release, NEWEST_CUTLASS),
+            ("CUDA", Version(self.tools.toolkit.nvcc_version), NEWEST_CUDA),
         ):
-            if version != UNKNOWN and Version(version).release[:2] > newest.release:
+            if version.release[:2] > newest.release:
                 yield f"{name} {version} is newer than {newest}, the newest that this release was tried with"
 
     @property

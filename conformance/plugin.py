@@ -99,7 +99,7 @@ def pytest_configure_node(node: Any) -> None:
         node.workerinput[_RESUMED] = earlier.as_plain_data()
 
 
-@pytest.hookimpl(optionalhook=True)
+@pytest.hookimpl(optionalhook=True, tryfirst=True)
 def pytest_xdist_auto_num_workers(config: pytest.Config) -> int | None:
     """xdist would count every core of the host, also in a container that may use few."""
     return None if "PYTEST_XDIST_AUTO_NUM_WORKERS" in os.environ else scale_out.worker_count(config)

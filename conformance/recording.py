@@ -33,7 +33,7 @@ def open_journal(junit: str | None, resume: str | None) -> Journal | None:
         return None
     path = Path(os.path.expandvars(junit)).expanduser()
     # Such as /dev/stdout, which holds no earlier run and cannot be written twice.
-    if path.is_relative_to("/dev") and not path.is_relative_to("/dev/shm") and path.exists():
+    if str(path).startswith(("/dev/std", "/dev/fd/", "/proc/")) or (path.exists() and not path.is_file()):
         return None
     path, earlier = path.resolve(), JunitFile(path)
     if resume:
@@ -69,7 +69,7 @@ class Recording:
         self._config, self._journal = config, journal
         self._results: list[Result] = []
         self._objections: list[str] = []
-        self._has_warned = False
+        self._has_warned = self._has_lost_a_worker = False
 
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         def interrupt(number: int, frame: FrameType | None) -> None:
@@ -98,6 +98,8 @@ class Recording:
         """First, so that whatever the terminal has shown is in the file."""
         if report.when != "call" and report.passed:
             return
+        # xdist names no phase for the test that a worker died in. pytest's file then drops its result.
+        self._has_lost_a_worker |= report.when not in ("setup", "call", "teardown")
         case = _testcase(report)
         if self._journal:
             self._journal.describe(getattr(report, scale_out.FACTS, {}))
@@ -127,7 +129,7 @@ class Recording:
         journal, writer = self._journal, scale_out.junit_writer(self._config)
         if not (journal and writer):
             return (yield)
-        is_whole = session.exitstatus in _RAN_TO_ITS_END
+        is_whole = session.exitstatus in _RAN_TO_ITS_END and not self._has_lost_a_worker
         path, writer.logfile = writer.logfile, str(journal.draft) if is_whole else os.devnull
         try:
             yield

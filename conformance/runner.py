@@ -107,7 +107,7 @@ class CaseRun:
         self.properties |= self._case.kernel.choices(binary.facts)
         shim = self._environment.builder.get(self._shim)
         _check_layouts(shim.facts, binary.facts)
-        kernel = self._case.kernel.described(binary.facts)
+        kernel = self._case.kernel.described(binary.facts).in_cutlass(self._environment.tools.cutlass.release)
         if (target := self._binary.target) and (lacking := kernel.lacks_on(target)):
             raise NotOffered(f"{target} has no {lacking}")
         # A user's kernel has CUTLASS's faults too, which go by the name of what it turned out to be.

@@ -87,6 +87,10 @@ def conformance(*arguments, cwd, **variables):
 
 def processes_started_by(leader, cpu_seconds=0):
     """The command lines of those that have worked for that long."""
+    return [line for _, line in session_of(leader, cpu_seconds)]
+
+
+def session_of(leader, cpu_seconds=0):
     found = []
     for process in psutil.process_iter(["cmdline", "status", "cpu_times"]):
         try:
@@ -94,7 +98,7 @@ def processes_started_by(leader, cpu_seconds=0):
         except ProcessLookupError:
             continue
         if is_live and process.info["cpu_times"].user >= cpu_seconds:
-            found.append(" ".join(process.info["cmdline"] or []))
+            found.append((process, " ".join(process.info["cmdline"] or [])))
     return found
 
 

@@ -2,8 +2,7 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
-from types import SimpleNamespace
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -11,55 +10,13 @@ from hypothesis import strategies as st
 
 from conformance.arch import Target
 from conformance.kernels.names import parse_kernel
-from conformance.kernels.source import Source
 from conformance.toolchain.batching import Group, divide
-from conformance.toolchain.builder import Builder, plan_batches
-from conformance.toolchain.cache import Cache
+from conformance.toolchain.builder import plan_batches
 from conformance.toolchain.compilation import Unit
 from conformance.toolchain.compilers import Nvcc, Nvrtc
 from conformance.toolchain.diagnostics import first_error
-from conformance.toolchain.headers import find_cutlass
-from conformance.toolchain.toolkit import find_host_compiler, find_toolkit
-from conformance.toolchain.tools import Tools
 from conformance.verdict import Failure
-
-TOOLKIT = find_toolkit(None)
-
-
-@dataclass(frozen=True)
-class TinyUnit(Unit):
-    statement: str = "*out = kValue;"
-
-    @property
-    def source(self):
-        body = f'extern "C" __global__ void {self.kernel.symbol}(int* out) {{ {self.statement} }}\n'
-        return Source('#include "cutlass/cutlass.h"\n', body)
-
-
-class Project:
-    def __init__(self, folder, compiler):
-        self.folder, self.compiler, self.progress = folder, compiler, []
-        self.header = folder / "include" / "cutlass" / "cutlass.h"
-        self.header.parent.mkdir(parents=True)
-        self.header.write_text("constexpr int kValue = 1111;\n")
-
-    def unit(self, name="tiny", **changes):
-        tools = Tools(find_cutlass(self.folder), TOOLKIT, find_host_compiler())
-        return replace(
-            TinyUnit(
-                SimpleNamespace(name=name, symbol=name, build_weight=1, build_effort=1, include_folders=()),
-                self.compiler(tools),
-                Target(80),
-            ),
-            **changes,
-        )
-
-    def builder(self, run="one"):
-        return Builder(Cache(self.folder / "cache"), run, self.progress.append)
-
-    @property
-    def builds(self):
-        return sum(line.startswith("building") for line in self.progress)
+from tests.tiny import TOOLKIT, Project
 
 
 @pytest.fixture(params=[Nvcc, Nvrtc], ids=["nvcc", "nvrtc"])

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 import zipfile
@@ -30,6 +31,7 @@ from tests.support import CHECKOUT, conformance, finish, start
         (["list", "--level", "weekly"], {}, "unknown level"),
         (["digests", "a.xml", "b.xml"], {}, "cannot read a.xml"),
         (["select", "s8", "8x8x8", "--gpu=80"], {}, "no default kernel multiplies s8 by s8 into s8"),
+        (["select", "complex", "8x8x8", "--gpu=80"], {}, "'complex'"),
         (["select", "f16", "8x8", "--gpu=80"], {}, "sizes takes 3 values"),
         (["select", "f16", "8x8x8"], {"CUDA_VISIBLE_DEVICES": ""}, "Name one by its compute capability"),
         (["run", f"{EXAMPLE}_host"], {}, "a Gemm is built by nvcc or nvrtc, not by host"),
@@ -62,6 +64,16 @@ def test_a_reader_that_stops_early_causes_no_traceback(arguments):
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, cwd=CHECKOUT) as process:
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 1)
+
+
+def test_the_suites_need_nothing_of_the_dev_extra(tmp_path):
+    for name in ("junitparser", "hypothesis"):
+        (tmp_path / f"{name}.py").write_text("raise ImportError('not installed')")
+    options = ["-k", "SM80", "--run-on", "gpu", "--collect-only", "-p", "no:hypothesispytest"]
+    finished = finish(
+        start("pytest", *options, cwd=CHECKOUT, PYTHONPATH=os.pathsep.join([str(tmp_path), *sys.path]))
+    )
+    assert finished.returncode == 0, finished.stdout
 
 
 def test_list_and_pytest_agree(tmp_path):

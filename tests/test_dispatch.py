@@ -1,5 +1,8 @@
 """`conformance.select` and `conformance.gemm`, as a program calls them."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -11,6 +14,7 @@ from conformance.dispatch.strided import Strided
 from conformance.execution.plan import Device
 from conformance.kernels.kernel import spell
 from tests.kernels import shipped_kernels
+from tests.support import CHECKOUT
 
 ROUND = (512, 512, 512)
 
@@ -138,6 +142,25 @@ def test_only_a_caller_who_allows_3xtf32_gets_it():
     assert 0 < np.abs(conformance.gemm(a, identity, allow_tf32x3=True) - a).max() <= 2
 
 
+THREADS = """
+import sys
+from concurrent.futures import ThreadPoolExecutor
+import numpy as np
+import conformance
+
+def is_right(seed):
+    a, b = np.random.default_rng(seed).integers(-4, 5, (2, 8 + seed % 5, 8 + seed % 5)).astype(np.float32)
+    return np.array_equal(conformance.gemm(a, b, alpha=seed), seed * a @ b)
+
+sys.setswitchinterval(1e-5)
+print(sum(ThreadPoolExecutor(4).map(is_right, range(40))))
+"""
+
+
+def test_four_threads_get_their_own_results():
+    assert subprocess.check_output([sys.executable, "-c", THREADS], cwd=CHECKOUT, text=True) == "40\n"
+
+
 M = np.ones((2, 2), np.float32)
 
 
@@ -153,6 +176,8 @@ M = np.ones((2, 2), np.float32)
         ([np.stack([M] * 2), np.stack([M] * 3)], {}, "batches must be equally long"),
         ([M, M], {"beta": 1}, "there is no C"),
         ([M, M], {"alpha": 1j}, "real numbers"),
+        ([M, M], {"alpha": 10**400}, "alpha is too large"),
+        ([M, np.ma.masked_equal(M, 1)], {}, "B is a masked array"),
     ],
 )
 def test_bad_operands_get_a_clear_error(operands, options, cause):

@@ -79,6 +79,11 @@ def test_conditions(tmp_path, condition, holds):
         (CLEAN + 'cuda = ["12.9", "13.0"]', "every clause must hold"),
         (CLEAN + 'problems = "far"', "need a witness"),
         (CLEAN + 'witness = "SM80"', "bad name 'SM80'"),
+        ("title = " + "[" * 5000, "nested too deeply"),
+        ("a." * 400_000 + "b = 1", "nested too deeply"),
+        ("format = " + "1" * 5000, "mine.toml: "),
+        ('[[retired]]\nid = "relu_splitk"', "retired 1 .* Did you mean 'relu_split_k'"),
+        ('[[retired]]\nreason = "Mended."', "retired 1: it has no id"),
         (CLEAN.replace("ours", "k_zero_reads"), "another issue has the id k_zero_reads"),
     ],
     ids=lambda text: str(text)[-20:],
@@ -117,3 +122,30 @@ def test_a_match_xfails_only_in_the_listed_way_and_a_pass_fails(tmp_path):
     assert "mine_1: <Why> & how. Seen here as mismatch" in results[names[1]].text
     assert "--known-issues=" in results[names[4]].text
     assert results[names[2]].properties["mismatch_map"].startswith("4x128 4x128 1x2 ")
+
+
+def test_a_fork_retires_an_issue_with_the_lines_that_it_is_shown(tmp_path):
+    edited_headers(tmp_path, ("epilogue/thread/activation.h", "PropagateNaN = true", "PropagateNaN = false"))
+    (issue,) = (issue for issue in shipped_issues() if issue.id == "relu_split_k")
+    ordinary, witness = (f"test_{issue.witness.name}{known}_nvrtc" for known in ("", "_known_relu_split_k"))
+
+    def run(*options):
+        conformance(
+            "run",
+            ordinary,
+            witness,
+            "--cutlass=.",
+            "--run-on=cpu",
+            "--junitxml=junit.xml",
+            *options,
+            cwd=tmp_path,
+        )
+        return read_junit(tmp_path / "junit.xml")
+
+    before = run()
+    lines = before[witness].text.partition("--known-issues:\n")[2].splitlines()[:2]
+    (tmp_path / "fork.toml").write_text("\n".join(lines))
+    after = run("--known-issues=fork.toml")
+    assert [result.outcome for result in after.values()] == ["passed"] * 2
+    assert "relu_split_k" not in after[ordinary].properties["set_aside"]
+    assert int(after[ordinary].properties["problems"]) == int(before[ordinary].properties["problems"]) + 4

@@ -74,6 +74,7 @@ def test_a_header_for_nvcc_alone_and_mistakes_in_a_suite(project):
         "suite = Suite(\n"
         "    own('host', 'my::Linear', header='headers/host.cuh', include='.', without=['FAR', 'batched']),\n"
         "    own('no_reference', 'my::Clamped'),\n"
+        "    own('raises', 'my::Clamped', reference=lambda product, c, alpha, beta: {}['oops']),\n"
         "    own('other_arch', 'my::Linear', arch=89),\n"
         "    own('no_gemm', 'my::Half'),\n"
         ")\n"
@@ -85,6 +86,9 @@ def test_a_header_for_nvcc_alone_and_mistakes_in_a_suite(project):
     assert by_label["host_nvrtc"].outcome == "skipped"
     assert "iostream" in by_label["host_nvrtc"].properties["not_built"]
     assert by_label["no_reference_nvrtc"].properties["failure"] == "mismatch"
+    raised = by_label["raises_nvrtc"].text
+    assert raised.startswith("vacuous: the reference raised KeyError: 'oops'")
+    assert (re.findall(r'File ".*/(\S+)"', raised), len(raised.splitlines()) < 12) == (["test_more.py"], True)
     assert "arch is 80, not 89" in by_label["other_arch_nvrtc"].text
     assert "UserGemm takes a device::GemmUniversal" in by_label["no_gemm_nvrtc"].text
 

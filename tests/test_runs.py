@@ -81,6 +81,7 @@ def test_a_kernel_that_did_not_run_is_skipped_and_never_passes(clean, tmp_path):
         (lambda text: text.replace(NVRTC, "renamed"), 1, f"{NVRTC}: passed in"),
         (lambda text: text.replace('seed" value="0', 'seed" value="7'), 4, "Run both with one --data-seed"),
         (lambda text: text[:-40], 4, "is not a whole JUnit file"),
+        (lambda text: text.replace('"output_digest"', '"other"'), 4, "has no output_digest"),
         (lambda text: "<testsuites/>", 4, "holds no conformance cases"),
     ],
 )

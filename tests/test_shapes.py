@@ -45,9 +45,46 @@ def test_every_spelling_gives_the_same_shapes(tmp_path, content):
     assert _read(tmp_path, content) == SHAPES
 
 
+ROW = UserShape(8, 16, 32)
+
+
+@pytest.mark.parametrize(
+    ("content", "shapes"),
+    [
+        *((f"M,N,K,{name}\n8,16,32,4\n", [replace(ROW, batch=4)]) for name in ("L", "B", "BatchSize")),
+        ("m,n,k,A,B\n8,16,32,f16:row,f16:column\n", [ROW]),
+        ("L,m,n,k,batch\n12,8,16,32,4\n", [replace(ROW, batch=4)]),
+        ("# m,k,n\nm,n,k\n8,16,32\n", [ROW]),
+        ("m,n,k\n# m,k,n\n8,16,32\n", [ROW]),
+        ("m,n,k\n8,16,32\n# sizes as m n k\n1,2,3\n", [ROW, UserShape(1, 2, 3)]),
+        ("m,n,k\n8,16,32\n\nDecoder\nk,n,m\n3,2,1\n", [ROW, UserShape(1, 2, 3)]),
+        ("m,n,k\n8,16,32\nk;n;m;batch\n3;2;1;5\n", [ROW, UserShape(1, 2, 3, 5)]),
+        ("layer,m,n,k\n#2 proj,8,16,32\n# old,1,2,3\n#3 comes later\n", [ROW]),
+        ("m,n,k\n#1,2,3\n8,16,32\n", [ROW]),
+        ("#,m,n,k\n1,8,16,32\n", [ROW]),
+        ("# m n k\n8 16 32\n", [ROW]),
+        ("# m n k\n1 8 16 32\n", [ROW]),
+        ("GEMM shapes as m n k\nm,n,k\n8,16,32\n", [ROW]),
+        ("GEMM shapes as m n k\nlayers 1 to 12\nm,n,k\n8,16,32\n", [ROW]),
+        ("GEMM shapes as m n k\n# m,n,k\n8,16,32\n", [ROW]),
+        ("| m | n | k |\n|--:|--:|--:|\n| 8 | 16 | 32 |\n", [ROW]),
+        ('layer,m,n,k\n"two\nlines",8,16,32\n', [ROW]),
+        ("layer,m,n,k\nm n k proj,8,16,32\n", [ROW]),
+    ],
+)
+def test_each_row_is_read_under_its_own_header(tmp_path, content, shapes):
+    assert list(_read(tmp_path, content)) == shapes
+
+
 @pytest.mark.parametrize(
     ("content", "words"),
     [
+        ("m,n,k\n8,16,32\n# k,n,m\n3,2,1\n", "line 4: lines 1 and 3 name other columns"),
+        ("m,n,k,L,B\n8,8,8,2,3\n", "several columns for batch"),
+        ("layer,m,n,k\n#2 proj,8,1b,32\n", "line 2: n is '1b'"),
+        ("m,n,k\n8,16,32\n8,x,32\nm,n,k\n1,2,3\n", "line 3: n is 'x'"),
+        ("m,n,k\n8,x,32\nm,n,k\n1,2,3\n", "line 2: n is 'x'"),
+        ("m,n,k\n8,16,32\nsome words\n", "line 3: n is empty"),
         ("", "no header line"),
         ("m,n\n1,2\n", "no header line"),
         ("m,n,k\n".encode("utf-16"), "UTF-8"),

@@ -16,7 +16,7 @@ jobs:
         # Labels of your own runners. Each needs Docker, NVIDIA's container toolkit and driver 580 or later.
         gpu: [a100, h100]
         cuda: [12.9.1, 13.0.1]
-        cutlass: [v4.2.0, v4.3.5]
+        cutlass: [v4.2.0, v4.7.0]
         shard: [1, 2, 3, 4]
     runs-on: [self-hosted, "${{ matrix.gpu }}"]
     timeout-minutes: 360
@@ -24,6 +24,7 @@ jobs:
       image: nvidia/cuda:${{ matrix.cuda }}-devel-ubuntu24.04
       options: --gpus all
     env:
+      DEBIAN_FRONTEND: noninteractive
       CUDA_HOME: /usr/local/cuda
       CUTLASS_PATH: cutlass
       CELL: ${{ matrix.gpu }}-${{ matrix.cuda }}-${{ matrix.cutlass }}-${{ matrix.shard }}
@@ -31,33 +32,35 @@ jobs:
       jobs: ${{ strategy.job-total }}
     steps:
       - run: apt-get update && apt-get install --yes git make g++ python3-venv zstd
-      - uses: actions/checkout@v4
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
+      - uses: actions/checkout@v6
         with:
           repository: NVIDIA/cutlass
           ref: ${{ matrix.cutlass }}
           path: cutlass
           sparse-checkout: include
-      - uses: actions/cache/restore@v4
+      - uses: actions/cache/restore@v5
         with:
           path: kernel-cache
           key: ${{ env.CELL }}-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: ${{ env.CELL }}-
       - run: make setup
       - name: Run
+        # Shorter than the job's, so that the steps below still keep what has finished.
+        timeout-minutes: 330
         run: >-
-          .venv/bin/pytest --level nightly --run-on gpu -n auto --shard ${{ matrix.shard }}/4
+          exec .venv/bin/pytest --level nightly --run-on gpu -n auto --shard ${{ matrix.shard }}/4
           --kernel-cache=kernel-cache --junitxml "reports/$CELL.xml"
       - if: ${{ !cancelled() }}
         run: .venv/bin/conformance cache --kernel-cache=kernel-cache --keep-days 3
       # A failed night's kernels are worth keeping too.
-      - uses: actions/cache/save@v4
+      - uses: actions/cache/save@v5
         if: ${{ !cancelled() }}
         with:
           path: kernel-cache
           key: ${{ env.CELL }}-${{ github.run_id }}-${{ github.run_attempt }}
-      - uses: actions/upload-artifact@v4
-        if: ${{ !cancelled() }}
+      - uses: actions/upload-artifact@v6
+        if: ${{ always() }}
         with:
           name: shard-${{ env.CELL }}
           path: reports
@@ -68,9 +71,9 @@ jobs:
     if: ${{ !cancelled() }}
     runs-on: ubuntu-24.04
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
       - run: make setup
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v7
         with:
           pattern: shard-*
           path: reports
@@ -79,7 +82,7 @@ jobs:
         env:
           JOBS: ${{ needs.shard.outputs.jobs }}
         run: .venv/bin/conformance report reports --expect-files "$JOBS" --markdown "$GITHUB_STEP_SUMMARY"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         if: ${{ !cancelled() }}
         with:
           name: report

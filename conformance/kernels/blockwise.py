@@ -1,9 +1,11 @@
 """The description of Hopper's FP8 GEMM with f32 scales for blocks of A and B."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from math import lcm
 from typing import ClassVar
+
+from packaging.version import Version
 
 from conformance.elements import f32
 from conformance.kernels import collective_rules
@@ -66,7 +68,13 @@ class BlockwiseGemm(CollectiveGemm):
     def first_cutlass(self) -> tuple[str, str]:
         if self.scales_along_k:
             return "4.2", "blockwise scales that run along K"
+        if self.schedule.has("pingpong"):
+            return "3.9.1", "blockwise scales in a pingpong kernel"
         return "3.9", "blockwise scales with layouts of their own"
+
+    def in_cutlass(self, release: Version) -> "BlockwiseGemm":
+        given = {field.name: getattr(self, field.name) for field in fields(self) if field.init}
+        return _WithWholeTilesOfK(**given) if release < Version("4.2") else self
 
     @property
     def scaling(self) -> Scaling:
@@ -105,3 +113,12 @@ class BlockwiseGemm(CollectiveGemm):
 
     def keywords(self) -> dict[str, str | int | bool]:
         return super().keywords() | {"granularity": spell(self.granularity)}
+
+
+class _WithWholeTilesOfK(BlockwiseGemm):
+    """Before CUTLASS 4.2, `can_implement` says that K must be a multiple of the tile's."""
+
+    @property
+    def extent_steps(self) -> Shape:
+        m, n, _ = super().extent_steps
+        return m, n, self.tile[2]

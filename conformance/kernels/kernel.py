@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
+from packaging.version import Version
+
 from conformance.arch import SHARED_BYTES, Target
 from conformance.errors import UsageError
 from conformance.kernels.keys import FunctionalKey, Preference
@@ -129,6 +131,10 @@ class Kernel(ABC):
     def first_cutlass(self) -> tuple[str, str] | None:
         """The version that brought what it needs, and what that is. None if every supported one has it."""
         return None
+
+    def in_cutlass(self, release: Version) -> "Kernel":
+        """Itself, with any limit on its problems that this release has and later ones have not."""
+        return self
 
     @property
     def builder_header(self) -> tuple[str, str] | None:

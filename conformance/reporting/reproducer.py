@@ -78,8 +78,14 @@ def write_program(evidence: Evidence, case: Case, environment: Environment, fold
         seconds=math.ceil(environment.settings.kernel_timeout),
     )
     (folder / PROGRAM).write_text(text)
-    paths = [f"-I{tools.cutlass.include}", *own_folders, f"-L{tools.toolkit.runtime_library.parent}"]
+    include, libraries = map(_for_nvcc, (tools.cutlass.include, tools.toolkit.runtime_library.parent))
+    paths = [f"-I{include}", *own_folders, f"-L{libraries}"]
     return _command(str(tools.toolkit.nvcc), target, paths, folder / PROGRAM)
+
+
+def _for_nvcc(folder: Path) -> str:
+    """It takes a comma outside quotes for the end of a path."""
+    return f'"{folder}"' if "," in str(folder) else str(folder)
 
 
 def _command(nvcc: str, target: Target, paths: list[str], source: Path) -> str:

@@ -3,7 +3,8 @@
 import csv
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 from typing import Generic, TypeVar
 
@@ -22,6 +23,7 @@ _COLUMNS = {name: name for name in ("m", "n", "k", "alpha", "beta")} | dict.from
 _NO_SHAPE = re.compile(r"```\w*|(grand )?totals?:?", re.IGNORECASE)
 _BLANK_OR_RULE = re.compile(r"[\s,;|\":=+-]*")
 _COMMENT = re.compile(r'\s*"?#(?!"? *[,;|\t])')
+_WHOLE_NUMBER = re.compile(r"(?<![\w.-])[0-9]+(?![\w-])")
 # A label such as "#2 proj".
 _NUMBERED = re.compile(r'\s*"?#[0-9]')
 
@@ -109,7 +111,9 @@ class Tables(Generic[_Shape]):
     def _read_line(self, number: int, line: str) -> _Shape | None:
         if _BLANK_OR_RULE.fullmatch(line):
             return None
-        if header := _as_header(number, line):
+        header = _as_header(number, line)
+        # A row's label can name m, n and k as well.
+        if header and not any(self._fits(each, line) for each in (self._header, *self._waiting[-1:]) if each):
             self._waiting = [*self._waiting[-_MOST_TITLE_LINES:], header]
             self._doubts = self._doubts if header.is_comment and self._header else []
             return None
@@ -125,7 +129,7 @@ class Tables(Generic[_Shape]):
         try:
             shape = self._read_row(names, row, header.delimiter)
         except UsageError as error:
-            if self._header and len(re.findall(r"(?<![\w.-])[0-9]+(?![\w-])", line)) > 1:
+            if (self._header or len(row) == len(names)) and len(_WHOLE_NUMBER.findall(line)) > 1:
                 raise (self._doubts or [LineError(number, error)])[0] from None
             self._doubts.append(LineError(number, error))
             return None
@@ -136,7 +140,11 @@ class Tables(Generic[_Shape]):
         plain = [header for header in self._waiting if not header.is_comment][-1:]
         if plain and self._fits(plain[0], line):
             return plain[0]
-        comments = [header for header in self._waiting if header.is_comment and self._fits(header, line)]
+        commented = [header for header in self._waiting if header.is_comment]
+        # Among spaces, a # may also be the name of a column of row numbers.
+        numbered = [replace(each, cells=["#", *each.cells]) for each in commented if each.delimiter == " "]
+        fits = partial(self._fits, line=line)
+        comments = list(filter(fits, commented)) or list(filter(fits, numbered))
         if self._header and not (plain or self._header.is_comment):
             comments.insert(0, self._header)
         for other in comments[1:]:

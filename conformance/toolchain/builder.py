@@ -74,7 +74,9 @@ class Builder:
         wanted = {unit.key: unit for unit in units}
         if not any(map(self._is_missing, wanted.values())):
             return
-        lock = self._cache.lock(make_key(*sorted(wanted)))
+        # A run on another tree asks for the same units, and has no use for our binaries.
+        trees = {unit.compiler.tools.headers_digest for unit in wanted.values()}
+        lock = self._cache.lock(make_key(*sorted(trees), *sorted(wanted)))
         try:
             self._cache.check_writable()
             lock.acquire()

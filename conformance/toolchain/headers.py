@@ -49,14 +49,15 @@ class Cutlass:
         text = header.read_text(errors="replace") if header.is_file() else ""
         return ".".join(re.findall(r"#define CUTLASS_(?:MAJOR|MINOR|PATCH) (\d+)", text)) or UNKNOWN
 
-    def is_before(self, version: Version) -> bool:
+    @cached_property
+    def release(self) -> Version:
         """A vendored tree may have left out version.h, and then counts as the newest."""
-        return self.version != UNKNOWN and Version(self.version) < version
+        return NEWEST_CUTLASS if self.version == UNKNOWN else Version(self.version)
 
     def check_version(self) -> None:
         # Before 3.4 there was no version.h, and this header came with 3.8.
         is_ancient = self.version == UNKNOWN and not (self.include / "cutlass" / "exmy_base.h").is_file()
-        if is_ancient or self.is_before(OLDEST_CUTLASS):
+        if is_ancient or self.release < OLDEST_CUTLASS:
             which = "the CUTLASS" if is_ancient else f"CUTLASS {self.version}"
             raise UsageError(
                 f"{which} in {self.include} is too old. The oldest that works is {OLDEST_CUTLASS}."

@@ -78,7 +78,10 @@ class Snapshot:
         except OSError:
             digest = ABSENT
         if seen:
-            seen.digest, seen.stamps, seen.touched_at = digest, stamps, time.time_ns()
+            # A folder's stamp goes away when a file is added to it, which is no change to this one.
+            if digest != seen.digest or set(stamps) - set(seen.stamps):
+                seen.touched_at = time.time_ns()
+            seen.digest, seen.stamps = digest, stamps
         return self._seen.setdefault(path, _Seen(digest, digest, stamps))
 
 
