@@ -23,7 +23,7 @@ FACTS = "conformance_facts"
 
 def worker_count(config: pytest.Config) -> int:
     cores = len(os.sched_getaffinity(0))
-    if str(config.option.run_on).lower() not in ("cpu", "none"):
+    if (config.option.run_on or "auto").lower() not in ("cpu", "none"):
         from conformance.execution import driver
 
         with suppress(driver.DriverError):

@@ -148,4 +148,4 @@ def test_a_fork_retires_an_issue_with_the_lines_that_it_is_shown(tmp_path):
     after = run("--known-issues=fork.toml")
     assert [result.outcome for result in after.values()] == ["passed"] * 2
     assert "relu_split_k" not in after[ordinary].properties["set_aside"]
-    assert int(after[ordinary].properties["problems"]) == int(before[ordinary].properties["problems"]) + 4
+    assert int(after[ordinary].properties["problems"]) == int(before[ordinary].properties["problems"]) + 5

@@ -126,6 +126,7 @@ def test_workers_take_the_visible_gpus_in_turn(monkeypatch):
 
 def test_pruning_keeps_what_was_used_last_and_the_files_that_it_shares(tmp_path):
     cache, keys = Cache(tmp_path), [make_key(str(age)) for age in range(4)]
+    (tmp_path / "files").mkdir()
     (tmp_path / "files" / "notes.txt").touch()
     for age, (key, content) in enumerate(zip(keys, b"abca", strict=True)):
         cache.put(key, Entry({".so": cache.add_file(bytes([content]) * 10_000, ".so")}, {}))
