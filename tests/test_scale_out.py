@@ -117,7 +117,6 @@ def test_workers_on_another_host_send_failures_and_properties_whole(filled, tmp_
 
 def test_workers_take_the_visible_gpus_in_turn(monkeypatch):
     answers = {driver.driver.cuDeviceGetCount: 3, driver.driver.cuDeviceGetName: b"Some GPU"}
-    answers[driver.driver.cuDeviceGetAttribute] = 3
     monkeypatch.setattr(driver, "call", lambda function, *_: answers.get(function, 8))
     workers = (SimpleNamespace(workerinput={"workerid": f"gw{number}"}) for number in range(5))
     devices = [Environment(Settings(worker=scale_out.worker_number(each)), "run").device for each in workers]

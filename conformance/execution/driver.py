@@ -9,6 +9,8 @@ from conformance.execution.plan import TENSOR_MAP_BYTES, ComputeMode, Device, Te
 from conformance.verdict import MachineTrouble
 
 _LARGEST_RANK = 5
+# By CUcomputemode.
+_COMPUTE_MODES = {2: ComputeMode.PROHIBITED, 3: ComputeMode.EXCLUSIVE}
 
 
 class DriverError(MachineTrouble):
@@ -68,7 +70,7 @@ def find_gpu(turn: int = 0) -> Device:
         shared_bytes=attribute("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN"),
         ordinal=ordinal,
         driver_version=int(call(driver.cuDriverGetVersion)),
-        compute_mode=ComputeMode(attribute("COMPUTE_MODE")),
+        compute_mode=_COMPUTE_MODES.get(attribute("COMPUTE_MODE"), ComputeMode.DEFAULT),
     )
 
 

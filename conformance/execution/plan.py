@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from enum import Enum
+from enum import Enum, auto
 from pathlib import Path
 
 from conformance.arch import REGISTERS_PER_BLOCK
@@ -15,11 +15,11 @@ _FEWEST_REGISTERS = 32
 
 
 class ComputeMode(Enum):
-    """How many processes can use a GPU at once. The numbers are the driver's."""
+    """How many processes can use a GPU at once."""
 
-    DEFAULT = 0
-    PROHIBITED = 2
-    EXCLUSIVE = 3
+    DEFAULT = auto()
+    EXCLUSIVE = auto()
+    PROHIBITED = auto()
 
 
 @dataclass(frozen=True)
