@@ -7,10 +7,10 @@ from tests.support import CHECKOUT, conformance, gemm, read_junit
 
 
 @pytest.mark.parametrize("issue", shipped_issues(), ids=lambda issue: issue.id)
-def test_each_issue_has_a_witness_in_the_suites_and_a_place_in_the_docs(issue):
+def test_each_issue_has_a_case_in_the_suites_and_a_place_in_the_docs(issue):
     assert issue.problems in (*PROBLEM_CLASSES, None)
-    assert issue.witness in shipped_kernels()
-    assert issue.touches(issue.witness)
+    assert any(map(issue.touches, shipped_kernels()))
+    assert issue.witness is None or (issue.witness in shipped_kernels() and issue.touches(issue.witness))
     assert not issue.problems or any(map(issue.covers, problems_of(issue.witness, 4)))
     assert f"`{issue.id}`" in (CHECKOUT / "docs" / "findings.md").read_text()
 

@@ -11,8 +11,9 @@ from packaging.version import Version
 from conformance.arch import Target
 from conformance.environment import Environment, Settings
 from conformance.kernels.source import Source, render
-from conformance.testgen.cases import Case
+from conformance.testgen.cases import Case, cases_of
 from conformance.testgen.issue_files import shipped_issues
+from conformance.testgen.suite import Level
 from tests.kernels import BLOCKWISE, HOPPER, NVFP4, problems_of
 from tests.planted import edited_headers
 from tests.support import CHECKOUT, SMALL, conformance, gemm
@@ -123,3 +124,10 @@ def test_host_code_that_asks_for_the_driver_s_version_runs_without_a_driver(tmp_
     )
     finished = conformance("run", f"{SMALL.name}_nvrtc", "--cutlass=.", "--run-on=cpu", cwd=tmp_path)
     assert "1 passed" in finished.stdout
+
+
+def test_an_issue_of_later_versions_leaves_earlier_ones_their_case(tmp_path):
+    case = Case(replace(BLOCKWISE, schedule="warpspecialized_pingpong", tile=(64, 128, 128)), "nvcc")
+    old, new = ({issue.id for issue in _environment(tmp_path, v).issues_of(case)} for v in ("4.2.1", "4.3.0"))
+    assert new - old == {"blockwise_64_rows"}
+    assert list(cases_of([case.kernel], Level.STANDARD, ["nvcc"], shipped_issues())) == [case]
