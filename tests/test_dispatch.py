@@ -143,22 +143,24 @@ def test_only_a_caller_who_allows_3xtf32_gets_it():
 
 
 THREADS = """
-import sys
 from concurrent.futures import ThreadPoolExecutor
+from threading import Barrier
 import numpy as np
 import conformance
 
+together = Barrier(4, timeout=600)
+
 def is_right(seed):
-    a, b = np.random.default_rng(seed).integers(-4, 5, (2, 8 + seed % 5, 8 + seed % 5)).astype(np.float32)
+    a, b = np.random.default_rng(seed).integers(-4, 5, (2, 4 + seed % 4, 4 + seed % 4)).astype(np.float32)
+    together.wait()
     return np.array_equal(conformance.gemm(a, b, alpha=seed), seed * a @ b)
 
-sys.setswitchinterval(1e-5)
-print(sum(ThreadPoolExecutor(4).map(is_right, range(40))))
+print(sum(ThreadPoolExecutor(4).map(is_right, range(400))))
 """
 
 
 def test_four_threads_get_their_own_results():
-    assert subprocess.check_output([sys.executable, "-c", THREADS], cwd=CHECKOUT, text=True) == "40\n"
+    assert subprocess.check_output([sys.executable, "-c", THREADS], cwd=CHECKOUT, text=True) == "400\n"
 
 
 M = np.ones((2, 2), np.float32)
