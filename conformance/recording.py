@@ -91,7 +91,7 @@ class Recording:
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
-            self._keep(report.nodeid, _testcase(report))
+            self._keep(_testcase(report))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -107,7 +107,7 @@ class Recording:
             self._results.append(result)
         # The journal began with those.
         if not (result and RESUMED in result.properties):
-            self._keep(result.name if result else f"{report.nodeid} {report.when}", case)
+            self._keep(case)
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, object, object]:
@@ -142,10 +142,10 @@ class Recording:
             journal.discard_draft()
         return None
 
-    def _keep(self, name: str, case: Element) -> None:
+    def _keep(self, case: Element) -> None:
         try:
             if self._journal:
-                self._journal.add(name, case)
+                self._journal.add(case)
         except OSError as error:
             if not self._has_warned:
                 print(f"\nconformance: cannot keep the results so far: {error.strerror}", file=sys.stderr)

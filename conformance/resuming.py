@@ -40,8 +40,16 @@ class EarlierRun:
             raise UsageError(f"--resume: {path} is no JUnit file of a conformance run.")
         if file.results and f"{_PREFIX}headers" not in file.facts:
             raise UsageError(f"--resume: {path} does not record its headers, tools and options.")
-        # A failure of no kind is an exception in the harness.
-        verdicts = (r for r in file.results if r.status is not Status.FAILED or "failure" in r.properties)
+        # A failure of no kind is an exception in the harness. A worker that started late may have seen other
+        # headers than the run's first.
+        verdicts = [
+            result
+            for result in file.results
+            if (result.status is not Status.FAILED or "failure" in result.properties)
+            and result.setup.cutlass_headers == file.facts[f"{_PREFIX}headers"]
+        ]
+        # Of a case that came twice, the worse.
+        verdicts.sort(key=lambda result: -result.status.rank)
         return cls(str(path), file.facts, {result.name: result for result in verdicts})
 
     def as_plain_data(self) -> list[Any]:

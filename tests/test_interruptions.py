@@ -3,13 +3,16 @@
 import os
 import shutil
 import signal
+from xml.etree import ElementTree
 
 import pytest
 
+from conformance.reporting.journal import Journal
 from conformance.reporting.merge import merge
 from conformance.reporting.report import Report
 from tests import chaos
 from tests.chaos import GOOD, WRONG
+from tests.junit_files import case
 from tests.planted import edited_headers
 from tests.support import CHECKOUT, conformance, finish, processes_started_by, read_junit, start, wait_until
 from tests.tiny import toolkit_with
@@ -160,3 +163,17 @@ def test_a_write_that_was_cut_short_costs_only_its_own_result(night, yesterday, 
     yesterday.write_text(text[: text.rindex("<testcase") + 200])
     finished = _run(night, tmp_path, "--resume=junit.xml")
     assert (finished.returncode, "7 cases of these kept" in finished.stdout) == (0, True), finished.stdout
+
+
+def test_a_result_from_other_headers_than_its_file_s_is_not_kept(night, yesterday, tmp_path):
+    yesterday.write_text(
+        yesterday.read_text().replace('"cutlass_headers" value="', '"cutlass_headers" value="0', 1)
+    )
+    assert "7 cases of these kept" in _run(night, tmp_path, "--resume=junit.xml").stdout
+
+
+def test_two_hosts_results_for_one_case_both_stay_in_the_journal(tmp_path):
+    journal = Journal(tmp_path / "junit.xml", {}, {})
+    for outcome in ("failed", "passed"):
+        journal.add(ElementTree.fromstring(case("k", outcome).tostring()))
+    assert _verdict(journal.path) == "Incomplete: 1 failed"

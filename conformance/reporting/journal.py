@@ -28,7 +28,8 @@ class Journal:
     def __init__(self, path: Path, facts: Mapping[str, str], cases: Mapping[str, bytes]) -> None:
         """Replaces whatever is at `path`. `cases` has the XML of earlier results by their names."""
         self.path = path
-        self._facts, self._cases = {"format": str(FORMAT), **facts}, dict(cases)
+        self._facts = {"format": str(FORMAT), **facts}
+        self._earlier, self._added = dict(cases), list[bytes]()
         self._end: int | None = None
         """Where the closing tags start, if the file has all that it should."""
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -55,13 +56,14 @@ class Journal:
             self.draft.unlink(missing_ok=True)
 
     def describe(self, facts: Mapping[str, str]) -> None:
-        if not facts.items() <= self._facts.items():
-            self._facts, self._end = {**self._facts, **facts}, None
+        """A fact keeps its first value, although another worker may give another."""
+        if facts.keys() - self._facts.keys():
+            self._facts, self._end = {**facts, **self._facts}, None
 
-    def add(self, name: str, case: ElementTree.Element) -> None:
-        """It takes the place of a result with the same name. After an OSError, the next call catches up."""
-        end, self._end = None if name in self._cases else self._end, None
-        text = self._cases[name] = ElementTree.tostring(case)
+    def add(self, case: ElementTree.Element) -> None:
+        """It replaces an earlier run's result of its name. After an OSError, the next call catches up."""
+        end, self._end = None if self._earlier.pop(case.get("name", ""), None) else self._end, None
+        self._added.append(text := ElementTree.tostring(case))
         if end is None:
             self._rewrite()
             return
@@ -76,7 +78,8 @@ class Journal:
             for name, value in self._facts.items()
         )
         start = '<?xml version="1.0" encoding="utf-8"?><testsuites><testsuite name="pytest">'
-        content = b"".join([f"{start}<properties>{facts}</properties>".encode(), *self._cases.values()])
+        head = f"{start}<properties>{facts}</properties>".encode()
+        content = b"".join([head, *self._earlier.values(), *self._added])
         try:
             self.draft.write_bytes(content + _ENDING)
             self.adopt_draft()
