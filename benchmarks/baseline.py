@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from conformance.arch import Target
-from conformance.environment import Environment, Settings
+from conformance.running.environment import Environment
+from conformance.running.settings import Settings
 from conformance.testgen.cases import Case, parse_cases
 from conformance.toolchain.compilation import Unit
 from conformance.toolchain.compilers import ShimCompiler

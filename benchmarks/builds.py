@@ -10,8 +10,9 @@ from elftools.elf.elffile import ELFFile
 
 from benchmarks import baseline
 from benchmarks.costs import Cost, measure, measure_run
-from conformance.environment import Environment, Settings
 from conformance.kernels.kernel import Kernel
+from conformance.running.environment import Environment
+from conformance.running.settings import Settings
 from conformance.testgen.cases import Case
 from conformance.toolchain.compilation import Batch, compile_batch
 from conformance.toolchain.processes import ProcessGroup

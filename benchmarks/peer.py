@@ -21,7 +21,7 @@ from cutlass_cppgen.shape import GemmCoord, MatrixCoord
 from cutlass_library import GemmUniversalMode as Mode
 
 from benchmarks.workloads import upstream_f16
-from conformance import Gemm
+from conformance.kernels.families.gemm.kernel import Gemm
 from conformance.layouts import Layout
 
 ALPHA, BETA = 1.0, 2.0

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from conformance.kernels.kernel import Kernel
-from conformance.kernels.names import parse_kernel
+from conformance.testgen.registry import parse_kernel
 
 CHECKOUT = Path(__file__).parents[1]
 

@@ -1,45 +1,38 @@
-"""Conformance tests for CUTLASS kernels. These are the names that suite files and programs need."""
+"""Conformance tests for CUTLASS kernels.
 
-from typing import TYPE_CHECKING
+Suite files and programs import from here: `Suite`, `sweep`, `gemm`, `select`, `Family`, `register_family`,
+and the kernel class of every shipped family, such as `Gemm` and `Conv2d`. Each is loaded when it is first
+asked for, because the process that runs kernels imports this package too and needs none of them.
+"""
 
-from conformance.kernels.block_scaled import BlockScaledGemm
-from conformance.kernels.blockwise import BlockwiseGemm
-from conformance.kernels.collective import CollectiveGemm
-from conformance.kernels.conv import Conv2d, Conv3d
-from conformance.kernels.epilogue import Epilogue
-from conformance.kernels.gemm import Gemm
-from conformance.kernels.reduction import Reduction
-from conformance.kernels.tile_iterator import TileIterator
-from conformance.kernels.user import UserCollectiveGemm, UserGemm
-from conformance.testgen.suite import Suite, sweep
+from importlib import import_module
+from typing import Any
 
-if TYPE_CHECKING:
-    from conformance.dispatch.arrays import gemm
-    from conformance.dispatch.selection import select
-
-__all__ = [
-    "BlockScaledGemm",
-    "BlockwiseGemm",
-    "CollectiveGemm",
-    "Conv2d",
-    "Conv3d",
-    "Epilogue",
-    "Gemm",
-    "Reduction",
-    "Suite",
-    "TileIterator",
-    "UserCollectiveGemm",
-    "UserGemm",
-    "gemm",
-    "select",
-    "sweep",
-]
+_MODULES = {
+    "Family": "testgen.family",
+    "Suite": "testgen.suite",
+    "gemm": "dispatch.arrays",
+    "register_family": "testgen.registry",
+    "select": "dispatch.selection",
+    "sweep": "testgen.suite",
+}
 
 
-def __getattr__(name: str) -> object:
-    """Dispatch loads most of the package, which would slow the start of each sandbox's child."""
-    if name not in ("gemm", "select"):
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from conformance.dispatch import arrays, selection
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+    if name == "__all__":
+        return sorted([*_MODULES, *_kernel_types()])
+    # Python also asks here before it imports a submodule, and those are in lower case.
+    if name[:1].isupper() and name in _kernel_types():
+        return _kernel_types()[name]
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
-    return arrays.gemm if name == "gemm" else selection.select
+
+def __dir__() -> list[str]:
+    return [*globals(), *__getattr__("__all__")]
+
+
+def _kernel_types() -> dict[str, Any]:
+    types: dict[str, Any] = import_module(f"{__name__}.testgen.registry").shipped_kernel_types()
+    return types

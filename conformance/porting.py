@@ -8,14 +8,14 @@ from enum import Enum
 from typing import Any
 from unittest import SkipTest
 
-from conformance.environment import Environment, find_gpu
 from conformance.errors import UsageError, unknown
-from conformance.kernels.collective import CollectiveGemm
-from conformance.kernels.gemm import Gemm
+from conformance.kernels.families.collective.kernel import CollectiveGemm
+from conformance.kernels.families.gemm.kernel import Gemm
 from conformance.kernels.gemm_base import GemmKernel
 from conformance.layouts import ALL_LAYOUTS
-from conformance.options import read_settings
-from conformance.runner import CaseRun
+from conformance.running.case_run import CaseRun
+from conformance.running.environment import Environment, find_gpu
+from conformance.running.options import read_settings
 from conformance.testgen.cases import Case
 from conformance.verdict import CannotRun, NotOffered
 
@@ -31,7 +31,7 @@ class LayoutCombination:
 def device_cc() -> int:
     """The GPU's compute capability. With no GPU it is 90, so that files up to Hopper's are not skipped."""
     try:
-        return find_gpu().capability or 90
+        return find_gpu().capability
     except UsageError:
         return 90
 
@@ -72,7 +72,7 @@ def add_test_gemm(
     fields |= {"arch": cc, "layouts": layouts, "alignment": alignments, "tile": threadblock_shape}
     of_3x = {"schedule": kernel_schedule, "epilogue": epilogue_schedule}
     kernel: GemmKernel
-    if CollectiveGemm.describes(f"SM{cc}_Gemm_{_spelled(opclass)}_{fields['accumulator']}_"):
+    if CollectiveGemm.reads_name(f"SM{cc}_Gemm_{_spelled(opclass)}_{fields['accumulator']}_"):
         if warp_count or (swizzle and not stream_k):
             raise UsageError("a 3.x kernel has no choice of warp_count, and no swizzle but 'streamk'.")
         fields |= {name: value for name, value in (of_3x | {"source": _spelled(element_C)}).items() if value}

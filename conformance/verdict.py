@@ -41,7 +41,7 @@ class CannotRun(Exception):
     """The kernel compiled, but running it needs what the message names."""
 
 
-class TooLarge(CannotRun):
+class TooLargeForTheCpu(CannotRun):
     """The CPU executor can run the kernel, but not on this problem."""
 
 

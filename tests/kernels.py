@@ -25,7 +25,8 @@ from conformance.elements import ELEMENTS
 from conformance.kernels.kernel import ImpossibleKernel
 from conformance.kernels.multipliers import MULTIPLIERS
 from conformance.layouts import ALL_LAYOUTS
-from conformance.testgen.families import family_of
+from conformance.testgen.family import BuildFacts
+from conformance.testgen.registry import family_of
 from tests.support import CHECKOUT
 
 _SHARED = {"output": "bf16", "accumulator": "f32", "layouts": "TNT"}
@@ -44,7 +45,11 @@ OTHER_FAMILIES = (Conv2d, Conv3d, Reduction, Epilogue, TileIterator)
 
 def problems_of(kernel, multiprocessors=4):
     """Without a build, which alone knows what `auto` stages become."""
-    return family_of(kernel).problems(kernel, multiprocessors, {"stages": 3})
+    return list(family_of(kernel).problems(kernel, BuildFacts({"stages": 3}, multiprocessors)))
+
+
+def prepare(kernel, problem, random):
+    return family_of(kernel).trial(kernel, problem, random)
 
 
 @cache

@@ -13,8 +13,9 @@ import pytest
 from junitparser import JUnitXml, Properties
 
 from conformance import Gemm
-from conformance.environment import Environment, Settings
 from conformance.execution.plan import CPU
+from conformance.running.environment import Environment
+from conformance.running.settings import Settings
 
 CHECKOUT = Path(__file__).parents[1]
 HAS_GPU = Environment(Settings(), "probe").device != CPU

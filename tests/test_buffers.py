@@ -6,7 +6,7 @@ import pytest
 from conformance.buffers import GUARD_BYTES
 from conformance.elements import f16
 from conformance.layouts import Layout
-from conformance.testgen.matrices import MatrixLayout
+from conformance.testgen.operands.matrices import MatrixLayout
 from conformance.verdict import Failure
 
 # Three rows of 8 bytes, 12 bytes apart.

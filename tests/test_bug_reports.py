@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 
 from conformance.reporting.reproducer import ARRAYS
-from conformance.testgen.families import family_of, prepare
+from conformance.testgen.registry import family_of
 from conformance.toolchain.headers import find_cutlass
 from conformance.verdict import Failure
-from tests.kernels import EPILOGUE, FPROP, FPROP_3D, HOPPER, REDUCTION, WALK, problems_of
+from tests.kernels import EPILOGUE, FPROP, FPROP_3D, HOPPER, REDUCTION, WALK, prepare, problems_of
 from tests.planted import FAULTS, plant
 from tests.support import SMALL, conformance, read_junit
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from conformance.arch import Target
-from conformance.kernels.names import parse_kernel
+from conformance.testgen.registry import parse_kernel
 from conformance.toolchain.batching import Group, divide
 from conformance.toolchain.builder import plan_batches
 from conformance.toolchain.compilation import Unit
@@ -28,7 +28,7 @@ def test_a_second_run_builds_nothing(project):
     first = project.builder().get(project.unit())
     assert project.builder("two").get(project.unit()) == first
     assert project.builds == 1
-    assert first.facts["registers"] > 0
+    assert first.read_from_binary["registers"] > 0
 
 
 def test_editing_a_header_rebuilds_even_with_the_same_size_and_time(project):

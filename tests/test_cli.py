@@ -5,7 +5,7 @@ import zipfile
 
 import pytest
 
-from conformance.kernels.names import EXAMPLE
+from conformance.testgen.registry import EXAMPLE
 from conformance.toolchain.toolkit import find_toolkit
 from tests.support import CHECKOUT, conformance, finish, start
 

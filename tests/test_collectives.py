@@ -8,14 +8,16 @@ import numpy as np
 import pytest
 
 from conformance.arch import Target
-from conformance.environment import Environment, Settings
 from conformance.execution.plan import Device, Job
 from conformance.execution.ptx.executor import CpuExecutor
-from conformance.runner import CaseRun
+from conformance.running.case_run import CaseRun
+from conformance.running.environment import Environment
+from conformance.running.settings import Settings
 from conformance.testgen.cases import Case, parse_cases
-from conformance.testgen.families import family_of, prepare
+from conformance.testgen.family import BuildFacts
+from conformance.testgen.registry import family_of
 from conformance.verdict import CannotRun
-from tests.kernels import HOPPER, NVFP4
+from tests.kernels import HOPPER, NVFP4, prepare
 from tests.planted import edited_headers
 from tests.support import SMALL, conformance, read_junit
 
@@ -151,7 +153,7 @@ class Planner(CpuExecutor):
 def plans(environment, case):
     binary, shim = map(environment.builder.get, environment.units(case))
     family, planner = family_of(case.kernel), Planner()
-    for problem in family.problems(case.kernel, H100.multiprocessors, binary.facts):
+    for problem in family.problems(case.kernel, BuildFacts(binary.read_from_binary, H100.multiprocessors)):
         if problem.k:
             trial = prepare(case.kernel, problem, np.random.default_rng(0))
             files, symbol = binary.files | shim.files, case.kernel.symbol

@@ -10,15 +10,11 @@ from hypothesis import strategies as st
 from scipy import signal
 
 from conformance import Epilogue
-from conformance.activations import Activation
-from conformance.convolution import Geometry, Operator
 from conformance.elements import f64
-from conformance.reference.combination import Arithmetic
-from conformance.reference.conv import ConvReference
-from conformance.reference.tile_walk import TileWalkReference
-from conformance.reporting.mismatch import describe_mismatch
-from conformance.testgen.families import prepare
-from tests.kernels import FPROP, FPROP_3D, OTHER_FAMILIES, any_of, problems_of, shipped_kernels
+from conformance.reference.comparison import describe_mismatch
+from conformance.reference.families.conv import ConvSum, Geometry, Operator
+from conformance.reference.families.tile_iterator import TileWalkReference
+from tests.kernels import FPROP, FPROP_3D, OTHER_FAMILIES, any_of, prepare, problems_of, shipped_kernels
 
 
 @st.composite
@@ -35,9 +31,7 @@ def geometries(draw):
 
 def _ours(geometry, operator, a, b):
     geometry = replace(geometry, operator=operator)
-    c = np.zeros((1, *geometry.implicit_gemm[:2]))
-    reference = ConvReference(Arithmetic(f64, f64, f64, Activation.IDENTITY), a, b, c, 1, 0, geometry)
-    return reference.product.reshape(geometry.tensors[2])
+    return ConvSum(f64, a, b, geometry).value.reshape(geometry.tensors[2])
 
 
 def _scipy_fprop(geometry, x, w):
@@ -83,7 +77,7 @@ def test_a_walk_that_is_small_enough_to_follow(axis, expected):
 
 @settings(max_examples=3)
 @given(st.data())
-@pytest.mark.parametrize("kind", OTHER_FAMILIES, ids=lambda kind: kind.family)
+@pytest.mark.parametrize("kind", OTHER_FAMILIES, ids=lambda kind: kind.family_name)
 def test_every_problem_of_any_kernel_can_show_an_error(kind, data):
     kernel = data.draw(any_of(kind))
     every = problems_of(kernel, 2)

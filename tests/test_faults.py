@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import pytest
 
-from conformance.environment import Environment, Settings
 from conformance.faults.campaign import Outcome, run_campaign, score
 from conformance.faults.catalogue import catalogue
+from conformance.running.environment import Environment
+from conformance.running.settings import Settings
 from conformance.toolchain.headers import find_cutlass
 from tests.kernels import shipped_kernels
 from tests.planted import SCALING, edited_headers

@@ -123,7 +123,7 @@ def test_a_known_issue_needs_its_witness_in_a_suite(tmp_path, workers):
     options = ["-pconformance.plugin", *OPTIONS, "--known-issues=mine.toml", f"-n{workers}", "-k", SUM]
     for names, code in (([REDUCTION.name], 4), ([REDUCTION.name, witness], 0)):
         (tmp_path / "test_mine.py").write_text(
-            "from conformance import Suite\nfrom conformance.kernels.names import parse_kernel\n"
+            "from conformance import Suite\nfrom conformance.testgen.registry import parse_kernel\n"
             f"suite = Suite(map(parse_kernel, {names}))\n"
         )
         finished = finish(start("pytest", *options, cwd=tmp_path))

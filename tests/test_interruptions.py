@@ -44,7 +44,7 @@ def test_a_blow_at_a_random_moment_loses_no_result_and_leaves_no_false_green(nig
 ENDLESS_SUITE = """
 import time
 from conformance import Suite
-from conformance.kernels.names import parse_kernel
+from conformance.testgen.registry import parse_kernel
 
 suite = Suite(map(parse_kernel, {names}))
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 from conformance.errors import UsageError
-from conformance.testgen.issue_files import known_issues, shipped_issues
-from conformance.testgen.known_issues import Circumstances
+from conformance.testgen.known_issues.files import known_issues, shipped_issues
+from conformance.testgen.known_issues.issue import Circumstances
 from tests.kernels import REDUCTION
 from tests.planted import edited_headers
 from tests.support import conformance, read_junit

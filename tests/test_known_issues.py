@@ -1,14 +1,14 @@
 import pytest
 
-from conformance.testgen.families import PROBLEM_CLASSES
-from conformance.testgen.issue_files import shipped_issues
+from conformance.testgen.known_issues.files import shipped_issues
+from conformance.testgen.registry import problem_classes
 from tests.kernels import problems_of, shipped_kernels
 from tests.support import CHECKOUT, conformance, gemm, read_junit
 
 
 @pytest.mark.parametrize("issue", shipped_issues(), ids=lambda issue: issue.id)
 def test_each_issue_has_a_case_in_the_suites_and_a_place_in_the_docs(issue):
-    assert issue.problems in (*PROBLEM_CLASSES, None)
+    assert issue.problems in (*problem_classes(), None)
     assert any(map(issue.touches, shipped_kernels()))
     assert issue.witness is None or (issue.witness in shipped_kernels() and issue.touches(issue.witness))
     assert not issue.problems or any(map(issue.covers, problems_of(issue.witness, 4)))

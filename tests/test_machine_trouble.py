@@ -10,8 +10,9 @@ from dataclasses import replace
 
 import pytest
 
-from conformance.environment import Environment, Settings
-from conformance.runner import CaseRun
+from conformance.running.case_run import CaseRun
+from conformance.running.environment import Environment
+from conformance.running.settings import Settings
 from conformance.testgen.cases import Case
 from conformance.toolchain.compilers import Nvcc
 from conformance.toolchain.diagnostics import outside_cause
@@ -37,7 +38,7 @@ def test_the_kernel_that_a_compiler_cannot_finish_gets_no_verdict_and_its_batch_
     project = _project(tmp_path, f"if grep -q victim batch.ptx; then {action}; fi")
     builder, (good, victim) = project.builder(compile_timeout=8), map(project.unit, ("good", "victim"))
     builder.build([good, victim])
-    assert builder.get(good).facts["registers"]
+    assert builder.get(good).read_from_binary["registers"]
     with pytest.raises(MachineTrouble, match=f"nvcc {cause}"):
         builder.get(victim)
 

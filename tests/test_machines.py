@@ -10,11 +10,12 @@ from dataclasses import replace
 import pytest
 
 from conformance.arch import Target
-from conformance.environment import Environment, Settings
 from conformance.execution.plan import Device
-from conformance.runner import CaseRun
+from conformance.running.case_run import CaseRun
+from conformance.running.environment import Environment
+from conformance.running.settings import Settings
 from conformance.testgen.cases import Case
-from conformance.testgen.issue_files import shipped_issues
+from conformance.testgen.known_issues.files import shipped_issues
 from conformance.verdict import Failure, NotOffered
 from tests.kernels import HOPPER, REDUCTION
 from tests.support import CHECKOUT, conformance, read_junit

@@ -13,9 +13,9 @@ from conformance import BlockScaledGemm, BlockwiseGemm, CollectiveGemm, Gemm
 from conformance.activations import Activation
 from conformance.errors import UsageError
 from conformance.kernels.kernel import ImpossibleKernel, spell
-from conformance.kernels.names import EXAMPLE, parse_kernel
 from conformance.kernels.source import render
 from conformance.testgen.cases import parse_cases
+from conformance.testgen.registry import EXAMPLE, parse_kernel
 from tests.kernels import (
     BLOCKWISE,
     EPILOGUE,
@@ -112,7 +112,9 @@ def test_every_field_reaches_the_name_and_the_source(api, field):
 
 
 @pytest.mark.parametrize(
-    "kind", [kind for kind in OTHER_FAMILIES if kind.family != "Conv3d"], ids=lambda kind: kind.family
+    "kind",
+    [kind for kind in OTHER_FAMILIES if kind.family_name != "Conv3d"],
+    ids=lambda kind: kind.family_name,
 )
 def test_every_field_of_the_other_families_reaches_the_name_and_the_source(kind):
     kernels = [kernel for kernel in shipped_kernels() if type(kernel) is kind]
@@ -125,7 +127,7 @@ def test_every_field_of_the_other_families_reaches_the_name_and_the_source(kind)
         variants = ((k, _changed(k, dict.fromkeys(changed, value))) for k in kernels for value in values)
         before, after = next(pair for pair in variants if pair[1] not in (None, pair[0]))
         assert after.name != before.name
-        if field != "arch" or kind.family not in ("Reduction", "TileIterator"):
+        if field != "arch" or kind.family_name not in ("Reduction", "TileIterator"):
             assert _code(after, "host") != _code(before, "host")
             assert field == "slices" or _code(after, "device") != _code(before, "device")
 

@@ -8,14 +8,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from conformance.kernels.keys import ConvPreference, GemmPreference, Provider
-from conformance.reference.device_gemm import DeviceGemmReference
-from conformance.reference.gemm import GemmReference
-from conformance.testgen import operations
-from conformance.testgen.families import prepare
-from conformance.testgen.operations import operation_table, reference_for
-from conformance.testgen.problem import GemmProblem
-from tests.kernels import BLOCKWISE, FPROP, FPROP_3D, HOPPER, NVFP4, REDUCTION, shipped_kernels
+from conformance.kernels.families.conv.kernel import ConvPreference
+from conformance.kernels.gemm_keys import GemmPreference
+from conformance.kernels.keys import Provider
+from conformance.reference.families.gemm import DeviceGemmSum
+from conformance.testgen.families.gemm.problems import UniversalProblem
+from conformance.testgen.family import OfferedShape
+from conformance.testgen.gemms.family import reference_provider
+from conformance.testgen.registry import family_of, operation_table
+from tests.kernels import BLOCKWISE, FPROP, FPROP_3D, HOPPER, NVFP4, REDUCTION, prepare, shipped_kernels
 from tests.support import SMALL, gemm
 
 SINGLE = gemm(a="f32", b="f32", output="f32", alignment=(1, 1, 1), tile=(64, 64, 16), layouts="NTT")
@@ -82,29 +83,27 @@ def test_the_table_finds_every_shipped_kernel_and_its_reference():
 
 
 def test_only_a_large_gemm_beside_a_gpu_gets_the_device_s_reference(monkeypatch):
-    monkeypatch.setattr(operations, "has_cublas", lambda: True)
-    small, large = GemmProblem("", 64, 64, 64), GemmProblem("", 4096, 4096, 4096)
-    assert reference_for(SMALL, large, has_gpu=True) is DeviceGemmReference
-    assert (
-        reference_for(SMALL, large, has_gpu=False)
-        is reference_for(SMALL, small, has_gpu=True)
-        is GemmReference
-    )
-    assert reference_for(FPROP, large, has_gpu=True) is reference_for(FPROP, large, has_gpu=False)
-    monkeypatch.setattr(operations, "has_cublas", lambda: False)
-    assert reference_for(SMALL, large, has_gpu=True) is GemmReference
+    def provider(size, may_borrow_gpu):
+        shape = OfferedShape(size, size, size, may_borrow_gpu=may_borrow_gpu)
+        return reference_provider(family_of(SMALL).from_shape(SMALL, shape))
+
+    monkeypatch.setattr("conformance.reference.families.gemm.has_cublas", lambda: True)
+    assert operation_table().reference(SMALL.key.by(provider(4096, True))) is DeviceGemmSum
+    assert provider(4096, False) is provider(64, True) is Provider.HOST_REFERENCE
+    assert operation_table().reference(FPROP.key.by(Provider.DEVICE_REFERENCE)) is None
+    monkeypatch.setattr("conformance.reference.families.gemm.has_cublas", lambda: False)
+    assert provider(4096, True) is Provider.HOST_REFERENCE
 
 
 @pytest.fixture
 def every_problem_is_large(monkeypatch):
-    monkeypatch.setattr(operations, "_MOST_ON_THE_HOST", 0)
-    monkeypatch.setattr(operations, "has_cublas", lambda: True)
+    monkeypatch.setattr("conformance.testgen.gemms.family._MOST_ON_THE_HOST", 0)
+    monkeypatch.setattr("conformance.reference.families.gemm.has_cublas", lambda: True)
 
 
 def _expected(has_gpu):
-    trial = prepare(
-        SMALL, GemmProblem("", 72, 40, 48, batch=2, shared="B"), np.random.default_rng(0), has_gpu
-    )
+    problem = UniversalProblem("", 72, 40, 48, batch=2, shared="B", may_borrow_gpu=has_gpu)
+    trial = prepare(SMALL, problem, np.random.default_rng(0))
     return trial.outputs[0].expectation.ideal
 
 

@@ -12,16 +12,16 @@ from conformance.elements import f16, f32
 from conformance.execution.plan import CPU, Device
 from conformance.reference.activations import activate
 from conformance.reference.casts import limits, round_to, step_at
-from conformance.reference.combination import Arithmetic
+from conformance.reference.comparison import Output, describe_mismatch
+from conformance.reference.epilogues import LinearEpilogue
 from conformance.reference.expectation import Expectation
-from conformance.reference.gemm import GemmReference
-from conformance.reporting.mismatch import describe_mismatch
-from conformance.testgen.families import family_of, prepare
-from conformance.testgen.gemm_data import draw
-from conformance.testgen.problem import Data, GemmProblem
-from conformance.testgen.trial import Output
+from conformance.reference.families.gemm import GemmSum
+from conformance.testgen.combination_problems import Data
+from conformance.testgen.families.gemm.problems import UniversalProblem
+from conformance.testgen.family import BuildFacts
+from conformance.testgen.registry import family_of
 from conformance.verdict import Failure
-from tests.kernels import BLOCKWISE, HOPPER, any_collective, any_gemm, problems_of
+from tests.kernels import BLOCKWISE, HOPPER, any_collective, any_gemm, prepare, problems_of
 from tests.support import SMALL, gemm
 
 BYTES = gemm(a="u8", b="u8", output="u8", accumulator="s32", compute="f32", tile=(64, 64, 64))
@@ -33,7 +33,7 @@ def _problem(kernel, purpose):
 
 def _draw(kernel, problem):
     problem = _problem(kernel, problem) if isinstance(problem, str) else problem
-    return draw(kernel, problem, np.random.default_rng(0), GemmReference)
+    return family_of(kernel).draw(kernel, problem, np.random.default_rng(0))
 
 
 def _verdict(expectation, actual):
@@ -76,7 +76,7 @@ def test_extents_follow_the_tile_the_stages_and_the_declared_alignment():
 
 
 def test_every_stride_differs():
-    arguments = prepare(SMALL, GemmProblem("", 64, 64, 64, batch=2), np.random.default_rng(0)).arguments
+    arguments = prepare(SMALL, UniversalProblem("", 64, 64, 64, batch=2), np.random.default_rng(0)).arguments
     assert len({value for name, value in arguments.items() if name.startswith(("ld", "stride"))}) == 8
 
 
@@ -90,7 +90,7 @@ def test_far_problems_pass_32_bits_in_little_memory(purpose):
 def test_the_reference_agrees_with_a_plain_loop():
     random = np.random.default_rng(0)
     a, b, c = (random.integers(-9, 9, (2, *shape, 2)) @ [1, 1j] for shape in [(2, 3), (3, 4), (2, 4)])
-    reference = GemmReference(Arithmetic(f32, f32, f32, Activation.IDENTITY, (True, False)), a, b, c, 2j, -3)
+    reference = LinearEpilogue(f32, f32).on(GemmSum(f32, a, b, (True, False)), c, 2j, -3)
     for batch, row, column in np.ndindex(c.shape):
         total = sum(a[batch, row, k].conjugate() * b[batch, k, column] for k in range(3))
         assert reference.linear[batch, row, column] == 2j * total - 3 * c[batch, row, column]
@@ -113,7 +113,7 @@ def test_activations(activation, at_minus_one, at_two):
 
 def test_exact_operands_sum_exactly_in_a_narrow_accumulator_in_any_order():
     reference, _ = _draw(gemm(accumulator="f16"), "K that wraps the stages twice")
-    products = (reference.a[0, :, None, :] * reference.b[0].T).astype(np.float16)
+    products = (reference.sum.a[0, :, None, :] * reference.sum.b[0].T).astype(np.float16)
     for order in (products, np.sort(products), -np.sort(-products)):
         assert (np.cumsum(order, axis=-1, dtype=np.float16)[..., -1] == reference.product[0]).all()
 
@@ -142,28 +142,29 @@ def test_unsigned_operands_are_never_all_alike():
     for problem in problems_of(BYTES, 4):
         reference, _ = _draw(BYTES, problem)
         if problem.k:
-            assert min(np.unique(matrix).size for matrix in (reference.a, reference.b)) > 1, problem.purpose
+            assert min(np.unique(matrix).size for matrix in (reference.sum.a, reference.sum.b)) > 1, (
+                problem.purpose
+            )
 
 
 @pytest.mark.parametrize(("purpose", "operand"), [("all the bits of A", "a"), ("all the bits of B", "b")])
 def test_3xtf32_needs_its_correction_terms(purpose, operand):
     kernel = gemm(a="f32", b="f32", output="f32", math="fast_f32", alignment=(4, 4, 4))
     reference, expectation = _draw(kernel, purpose)
-    coarse = replace(
-        reference, **{operand: round_to(replace(f32, precision=11), getattr(reference, operand))}
-    )
+    rounded = round_to(replace(f32, precision=11), getattr(reference.sum, operand))
+    coarse = replace(reference, sum=replace(reference.sum, **{operand: rounded}))
     assert _verdict(expectation, coarse.linear)
 
 
 def test_the_overall_check_catches_what_the_bound_lets_through():
-    _, expectation = _draw(SMALL, GemmProblem("", 64, 64, 1024, data=Data.REAL))
+    _, expectation = _draw(SMALL, UniversalProblem("", 64, 64, 1024, data=Data.REAL))
     assert _verdict(expectation, expectation.rounded) is None
     assert "times what rounding explains" in str(_verdict(expectation, _towards_zero(expectation.ideal)))
 
 
 def test_tolerance_mode_passes_f32_sums_and_catches_f16_sums_and_a_lost_term():
     reference, expectation = _draw(SMALL, "real values")
-    products = reference.a[0, :, None, :] * reference.b[0].T
+    products = reference.sum.a[0, :, None, :] * reference.sum.b[0].T
 
     def verdict(terms, dtype):
         total = np.cumsum(terms.astype(dtype), axis=-1, dtype=dtype)[..., -1].astype(np.float64)
@@ -188,7 +189,7 @@ def test_zeros_of_either_sign_and_all_nans_are_equal_but_nan_is_no_number():
 
 def test_a_problem_that_could_not_show_an_error_is_vacuous():
     with pytest.raises(Failure, match="vacuous"):
-        _draw(replace(BYTES, activation="relu"), GemmProblem("", 8, 8, 16, alpha=2**-30, beta=1))
+        _draw(replace(BYTES, activation="relu"), UniversalProblem("", 8, 8, 16, alpha=2**-30, beta=1))
 
 
 def test_a_mismatch_says_where_it_lies():
@@ -209,8 +210,8 @@ FP8 = replace(HOPPER, a="e4m3", b="e4m3", output="f32", alignment=(16, 16, 4), t
 def _summed_in_14_bits(reference, span):
     """As Hopper's tensor cores do it, for integers: 32 products at a time, moved to f32 after each span."""
     total = run = 0
-    for start in range(0, reference.a.shape[-1], 32):
-        run = run + reference.a[..., start : start + 32] @ reference.b[:, start : start + 32]
+    for start in range(0, reference.sum.a.shape[-1], 32):
+        run = run + reference.sum.a[..., start : start + 32] @ reference.sum.b[:, start : start + 32]
         step = 2.0 ** (np.frexp(run)[1] - 14)
         run = np.trunc(run / step) * step
         if (start + 32) % span == 0:
@@ -236,7 +237,7 @@ def test_blockwise_problems_have_ragged_edges_one_tile_of_k_and_distinct_scales(
     every = problems_of(kernel)
     assert any(problem.m % 128 and problem.n % 128 for problem in every)
     assert any(problem.k == 128 for problem in every)
-    scales = _draw(kernel, "real values")[0].scales
+    scales = _draw(kernel, "real values")[0].sum.scales
     assert len(np.union1d(scales.a, scales.b)) == scales.a.size + scales.b.size
 
 
@@ -246,6 +247,6 @@ def test_blockwise_problems_have_ragged_edges_one_tile_of_k_and_distinct_scales(
 def test_split_k_has_more_than_two_waves_of_first_slices(registers, shared_bytes, blocks):
     facts = {"registers": registers, "threads": 128, "shared_bytes": shared_bytes}
     assert (Device("H100", 132, 90, 232448).most_blocks(facts), CPU.most_blocks(facts)) == (blocks, 1)
-    problems = family_of(SMALL).problems(SMALL, 132, {"most_blocks": blocks})
+    problems = family_of(SMALL).problems(SMALL, BuildFacts({}, 132, blocks))
     (waves,) = (problem for problem in problems if "several waves" in problem.purpose)
     assert waves.n > 2 * 132 * blocks * SMALL.tile[1]

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from conformance.testgen.issue_files import shipped_issues
+from conformance.testgen.known_issues.files import shipped_issues
 from tests.planted import FAULTS, plant
 from tests.support import SMALL, conformance, finish, processes_started_by, read_junit, start, wait_until
 

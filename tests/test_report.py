@@ -10,11 +10,10 @@ from markdown_it import MarkdownIt
 from playwright.sync_api import expect, sync_playwright
 
 from conformance.elements import f32
+from conformance.reference.comparison import Output, describe_mismatch
 from conformance.reference.expectation import Expectation
 from conformance.reporting.merge import merge
-from conformance.reporting.mismatch import describe_mismatch
 from conformance.reporting.report import Report
-from conformance.testgen.trial import Output
 from tests.junit_files import case, write
 from tests.support import conformance
 

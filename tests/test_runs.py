@@ -9,9 +9,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from conformance.environment import Environment, Settings
 from conformance.execution.plan import Device
-from conformance.runner import CaseRun
+from conformance.running.case_run import CaseRun
+from conformance.running.environment import Environment
+from conformance.running.settings import Settings
 from conformance.testgen.cases import Case
 from conformance.verdict import CannotRun, Failure, FailureKind
 from tests.support import (
@@ -106,7 +107,7 @@ def test_the_other_compiler_s_binary_fails_the_name(environment, monkeypatch):
 
 
 def test_a_case_with_no_problems_is_vacuous(environment, monkeypatch):
-    monkeypatch.setattr(CaseRun, "_problems", lambda *_: [])
+    monkeypatch.setattr(CaseRun, "_problem_sources", lambda *_: [])
     with pytest.raises(Failure, match="vacuous: no problem ran"):
         CaseRun(Case(SMALL, "nvcc"), environment).run()
 

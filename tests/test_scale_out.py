@@ -10,12 +10,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from conformance import scale_out
-from conformance.environment import Environment, Settings
 from conformance.errors import UsageError
 from conformance.execution import driver
 from conformance.execution.sandbox import Sandbox
+from conformance.plugin import scale_out
 from conformance.reporting.merge import merge
+from conformance.running.environment import Environment
+from conformance.running.settings import Settings
 from conformance.testgen.shards import Shard
 from conformance.toolchain.cache import Cache, Entry, make_key
 from conformance.toolchain.pruning import prune, usage
@@ -154,4 +155,4 @@ def test_the_nightly_level_has_every_pair_of_values():
     assert list(map(len, values)) == [8, 4, 6, 4, 3]
     for i, j in combinations(range(5), 2):
         assert {(row[i], row[j]) for row in rows} == set(product(values[i], values[j]))
-    assert 2 * sum(kernel.family == "Gemm" for kernel in shipped_kernels()) >= 5000
+    assert 2 * sum(kernel.family_name == "Gemm" for kernel in shipped_kernels()) >= 5000

@@ -9,12 +9,11 @@ import numpy as np
 import pytest
 
 from conformance.buffers import GUARD_BYTES
-from conformance.reporting.mismatch import judge
-from conformance.testgen.families import prepare
+from conformance.reference.comparison import judge
 from conformance.toolchain.headers import find_cutlass
 from conformance.toolchain.toolkit import find_toolkit
 from conformance.verdict import Failure
-from tests.kernels import BLOCKWISE, NVFP4, problems_of
+from tests.kernels import BLOCKWISE, NVFP4, prepare, problems_of
 from tests.support import CHECKOUT
 
 MXFP8 = replace(NVFP4, a="e4m3", b="e5m2", alignment=(16, 16, 8), scales=("ue8m0", 32), tile=(128, 128, 128))
@@ -84,7 +83,7 @@ def test_cutlass_s_host_reference_passes_every_problem(gett, kernel):
     for problem in every:
         trial = _trial(kernel, problem)
         try:
-            judge(trial, [_run(gett, kernel, trial)])
+            judge(trial.outputs, [_run(gett, kernel, trial)])
         except Failure as failure:
             pytest.fail(f"{problem.purpose}: {failure} {failure.details}")
 
@@ -96,7 +95,7 @@ def test_a_scale_from_the_next_place_is_caught(gett, kernel, tensor):
     buffer = trial.buffers[tensor]
     shifted = replace(buffer, lines=np.roll(buffer.lines, kernel.scaling.element.bits // 8))
     with pytest.raises(Failure, match="differ"):
-        judge(trial, [_run(gett, kernel, replace(trial, buffers=trial.buffers | {tensor: shifted}))])
+        judge(trial.outputs, [_run(gett, kernel, replace(trial, buffers=trial.buffers | {tensor: shifted}))])
 
 
 @pytest.mark.parametrize("kernel", [KERNELS["row_scales"], KERNELS["column_scales"]], ids=["ue4m3", "ue8m0"])
@@ -106,7 +105,7 @@ def test_one_wrong_step_in_an_output_with_scales_is_caught(gett, kernel, name, c
     outputs = _run(gett, kernel, trial)
     outputs[name][0, 0, 0] ^= 1
     with pytest.raises(Failure, match=f"1 of .* {cause}"):
-        judge(trial, [outputs])
+        judge(trial.outputs, [outputs])
 
 
 def test_d_is_held_to_the_scales_that_the_kernel_chose():

@@ -1,6 +1,7 @@
 """`--problems`: files as people save them, and the problems that come of them."""
 
 import time
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -10,10 +11,10 @@ from hypothesis import strategies as st
 
 from conformance.errors import UsageError
 from conformance.reference.casts import round_to
-from conformance.testgen.families import prepare
-from conformance.testgen.shape_files import UserShape, read_shapes
-from conformance.testgen.shape_problems import MISALIGNED, TOO_LARGE, shape_problems
-from tests.kernels import BLOCKWISE, FPROP
+from conformance.testgen.family import LeftOut, OfferedShape
+from conformance.testgen.registry import family_of
+from conformance.testgen.shapes.files import UserShape, read_shapes
+from tests.kernels import BLOCKWISE, FPROP, prepare
 from tests.support import SMALL, conformance, gemm, read_junit
 
 SHAPES = (UserShape(1024, 8, 16, 2, -0.5, 0), UserShape(3, 24, 32))
@@ -125,12 +126,22 @@ def test_a_bad_file_stops_the_run_before_any_build(tmp_path):
     assert (finished.returncode, "cannot read the shapes" in finished.stdout) == (4, True)
 
 
+def shape_problems(kernel, shapes, has_gpu):
+    offered = (OfferedShape(**vars(shape), runs_on_gpu=has_gpu) for shape in shapes)
+    outcomes = [family_of(kernel).from_shape(kernel, shape) for shape in offered]
+    left_out = [each for each in outcomes if isinstance(each, LeftOut)]
+    return [each for each in outcomes if each not in left_out], Counter(left_out)
+
+
 def test_what_a_kernel_leaves_out_is_counted():
     shapes = [UserShape(3, 8, 8), UserShape(8, 9, 8), UserShape(8, 8, 12), UserShape(1024, 1024, 1024)]
     problems, left_out = shape_problems(SMALL, shapes, has_gpu=False)
-    assert ([problem.m for problem in problems], left_out) == ([3], {MISALIGNED: 2, TOO_LARGE: 1})
+    assert ([problem.m for problem in problems], left_out) == (
+        [3],
+        {LeftOut.MISALIGNED: 2, LeftOut.TOO_LARGE: 1},
+    )
     assert len(shape_problems(SMALL, shapes, has_gpu=True)[0]) == 2
-    assert shape_problems(FPROP, shapes, has_gpu=True) == ([], {})
+    assert not family_of(FPROP).takes_shapes
 
 
 def test_a_shape_too_wide_for_the_cpu_is_left_out_and_the_rest_decide(tmp_path):
@@ -142,7 +153,7 @@ def test_a_shape_too_wide_for_the_cpu_is_left_out_and_the_rest_decide(tmp_path):
     finished = conformance("run", kernel.name, *options, cwd=tmp_path)
     (result,) = read_junit(tmp_path / "junit.xml").values()
     assert result.outcome == "passed", result.text
-    assert (result.properties["shapes"], result.properties[TOO_LARGE]) == ("1", "1")
+    assert (result.properties["shapes"], result.properties[LeftOut.TOO_LARGE]) == ("1", "1")
     assert "1 ran, 0 excluded by alignment, 1 too large for the CPU" in finished.stdout
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from conformance import Suite, sweep
 from conformance.errors import UsageError
-from conformance.kernels.names import EXAMPLE
+from conformance.testgen.registry import EXAMPLE
 from tests.support import SMALL, finish, gemm, start
 
 HEAD = """from conformance import Gemm, Suite, sweep

@@ -9,12 +9,15 @@ from packaging.requirements import Requirement
 from packaging.version import Version
 
 from conformance.arch import Target
-from conformance.environment import Environment, Settings
 from conformance.kernels.source import Source, render
+from conformance.running.environment import Environment
+from conformance.running.settings import Settings
 from conformance.testgen.cases import Case, cases_of
-from conformance.testgen.issue_files import shipped_issues
+from conformance.testgen.family import BuildFacts
+from conformance.testgen.known_issues.files import shipped_issues
+from conformance.testgen.registry import family_of
 from conformance.testgen.suite import Level
-from tests.kernels import BLOCKWISE, HOPPER, NVFP4, problems_of
+from tests.kernels import BLOCKWISE, HOPPER, NVFP4
 from tests.planted import edited_headers
 from tests.support import CHECKOUT, SMALL, conformance, gemm
 from tests.tiny import toolkit_with
@@ -74,7 +77,8 @@ def test_a_kernel_that_a_version_does_not_offer_is_skipped_as_that(tmp_path, ker
 
 
 def test_blockwise_problems_have_whole_tiles_of_k_only_where_cutlass_needs_them():
-    old, new = (problems_of(BLOCKWISE.in_cutlass(Version(version))) for version in ("4.0", "4.2"))
+    family, built = family_of(BLOCKWISE), BuildFacts({"stages": 3}, 4)
+    old, new = (family.problems(family.as_built(BLOCKWISE, {}, Version(v)), built) for v in ("4.0", "4.2"))
     assert [problem.purpose for problem in old] == [problem.purpose for problem in new]
     assert {problem.k % 128 for problem in old} == {0} != {problem.k % 128 for problem in new}
 

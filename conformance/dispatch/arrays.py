@@ -17,13 +17,12 @@ from conformance.buffers import GUARD_BYTES, Buffer
 from conformance.dispatch.selection import select
 from conformance.dispatch.strided import Strided
 from conformance.elements import f16, f32, f64
-from conformance.environment import Environment
 from conformance.errors import UsageError
-from conformance.execution.fitness import check_driver
 from conformance.execution.plan import CPU, Device, Job
-from conformance.kernels.gemm import Gemm
+from conformance.kernels.families.gemm.kernel import Gemm
 from conformance.layouts import Layout
-from conformance.options import read_settings
+from conformance.running.environment import Environment
+from conformance.running.options import read_settings
 from conformance.testgen.cases import Case
 from conformance.verdict import CannotRun
 
@@ -169,12 +168,10 @@ class _Call:
         return Job(files, kernel.symbol, {**arguments, **scalars}, {}, 1, batch, timeout=float("inf"))
 
 
-def _environment(capability: int | None) -> Environment:
+def _environment(target: Target | None) -> Environment:
     """A new one each time, because one holds on to the headers as it first saw them."""
     settings = read_settings(argparse.Namespace())
-    return Environment(
-        replace(settings, target=Target.native(capability) if capability else None), uuid.uuid4().hex
-    )
+    return Environment(replace(settings, target=target), uuid.uuid4().hex)
 
 
 @cache
@@ -184,11 +181,8 @@ def _has_gpu() -> bool:
 
 @cache
 def _built(kernel: Gemm, device: Device) -> dict[str, Path]:
-    environment = _environment(device.capability)
-    environment.tools.cutlass.check_version()
-    environment.tools.toolkit.check_version()
-    if device.capability:
-        check_driver(device, environment.tools.toolkit.nvcc_version)
+    environment = _environment(Target.native(device.capability) if device.is_gpu else None)
+    environment.check_versions(device)
     units = environment.units(Case(kernel, "nvcc"))
     environment.builder.build(units)
     binary, shim = map(environment.builder.get, units)

@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 from conformance.elements import Element, f16, f32, f64
-from conformance.kernels.gemm import Gemm
+from conformance.kernels.families.gemm.kernel import Gemm
 from conformance.kernels.kernel import Kernel
 from conformance.kernels.multipliers import Math, OpClass
 from conformance.layouts import ALL_LAYOUTS, TNT

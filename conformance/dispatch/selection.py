@@ -6,17 +6,17 @@ from functools import cache
 from conformance.arch import SHARED_BYTES, Target
 from conformance.dispatch.defaults import default_kernels
 from conformance.elements import Element
-from conformance.environment import find_gpu
 from conformance.errors import UsageError
 from conformance.execution.plan import Device
+from conformance.kernels.families.gemm.kernel import Gemm
 from conformance.kernels.fields import normalise_fields
-from conformance.kernels.gemm import Gemm
+from conformance.kernels.gemm_keys import GemmKey
 from conformance.kernels.kernel import Rules, Shape, first_broken
-from conformance.kernels.keys import GemmKey
 from conformance.kernels.multipliers import Math
 from conformance.kernels.operation_table import OperationTable
 from conformance.layouts import TNT, Layouts
-from conformance.testgen.operations import operation_table
+from conformance.running.environment import find_gpu
+from conformance.testgen.registry import operation_table
 
 _LARGEST_EXTENT = 2**31 - 1
 # Along a grid's y and z.
@@ -102,7 +102,7 @@ def _computes(key: GemmKey, request: _Request) -> bool:
 
 def _needs(kernel: Gemm, request: _Request, device: Device) -> Rules:
     m, n, k = request.sizes
-    yield kernel.arch <= (device.capability or kernel.arch), f"an SM{kernel.arch} GPU or later"
+    yield not device.is_gpu or kernel.arch <= device.capability, f"an SM{kernel.arch} GPU or later"
     yield (
         kernel.stages * kernel.stage_bytes <= (device.shared_bytes or SHARED_BYTES[kernel.arch]),
         f"{kernel.stages * kernel.stage_bytes:,} bytes of shared memory",

@@ -26,14 +26,15 @@ class ComputeMode(Enum):
 class Device:
     name: str
     multiprocessors: int
-    capability: int | None = None
-    """None for the CPU, which runs the PTX of any target and has no resource limits."""
+    capability: int = 0
     shared_bytes: int | None = None
     ordinal: int = 0
     """Its place among the visible GPUs."""
     driver_version: int = 0
     """The newest CUDA that its driver supports, as the driver gives it: 13010 is 13.1."""
     compute_mode: ComputeMode = ComputeMode.DEFAULT
+    is_gpu: bool = True
+    """The CPU executor is none. It runs the PTX of any target, and has no limits on resources."""
 
     @property
     def driver_cuda(self) -> str:
@@ -42,24 +43,26 @@ class Device:
     @property
     def is_shared_gpu(self) -> bool:
         """Whether a second process can use it while kernels run."""
-        return bool(self.capability) and self.compute_mode is ComputeMode.DEFAULT
+        return self.is_gpu and self.compute_mode is ComputeMode.DEFAULT
 
     @property
     def arguments(self) -> dict[str, int]:
         """What CUTLASS's host code can ask about it."""
         return {"multiprocessors": self.multiprocessors, "driver_version": self.driver_version}
 
-    def most_blocks(self, facts: Mapping[str, int]) -> int:
+    def most_blocks(self, read_from_binary: Mapping[str, int]) -> int:
         """One multiprocessor holds no more of that kernel at once. Only a GPU runs a grid in waves."""
-        if not self.shared_bytes:
+        if not (self.is_gpu and self.shared_bytes):
             return 1
-        by_registers = REGISTERS_PER_BLOCK // (max(_FEWEST_REGISTERS, facts["registers"]) * facts["threads"])
-        return min(by_registers, self.shared_bytes // max(1, facts["shared_bytes"]))
+        by_registers = REGISTERS_PER_BLOCK // (
+            max(_FEWEST_REGISTERS, read_from_binary["registers"]) * read_from_binary["threads"]
+        )
+        return min(by_registers, self.shared_bytes // max(1, read_from_binary["shared_bytes"]))
 
 
 # Few multiprocessors keep small the problems that must outnumber them.
-CPU = Device("cpu", multiprocessors=4)
-HOST = Device("host", multiprocessors=1)
+CPU = Device("cpu", multiprocessors=4, is_gpu=False)
+HOST = Device("host", multiprocessors=1, is_gpu=False)
 
 
 @dataclass(frozen=True)

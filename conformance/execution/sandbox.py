@@ -25,7 +25,7 @@ _TRAPS = (signal.SIGILL, signal.SIGTRAP)
 
 class Sandbox:
     def __init__(self, device: Device) -> None:
-        self._executor = str(device.ordinal) if device.capability else device.name
+        self._executor = str(device.ordinal) if device.is_gpu else device.name
         self._child: tuple[subprocess.Popen[bytes], Channel] | None = None
         self._is_ready = False
 

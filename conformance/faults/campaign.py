@@ -14,11 +14,12 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from conformance.environment import Environment, Settings
 from conformance.errors import UsageError
 from conformance.faults.catalogue import Fault
 from conformance.kernels.kernel import Kernel
-from conformance.runner import CaseRun
+from conformance.running.case_run import CaseRun
+from conformance.running.environment import Environment
+from conformance.running.settings import Settings
 from conformance.testgen.cases import Case
 from conformance.verdict import CannotRun, Failure, FailureKind, KnownFailure, NotOffered
 
@@ -56,11 +57,11 @@ def run_campaign(faults: Sequence[Fault], environment: Environment) -> Iterator[
     if not (device and _cases(kernels[0], settings)):
         raise UsageError("a fault shows only in a run: use --run-on gpu or cpu, with nvcc or nvrtc.")
     cases = [case for kernel in kernels for case in _cases(kernel, settings)]
-    runnable = [case for case in cases if device.capability or case.kernel.api == 2]
+    runnable = [case for case in cases if device.is_gpu or case.kernel.api == 2]
     environment.builder.build(
         unit for case in runnable if not environment.obstacle(case) for unit in environment.units(case)
     )
-    takes_one_process = device.capability and not device.is_shared_gpu
+    takes_one_process = device.is_gpu and not device.is_shared_gpu
     pool = ThreadPoolExecutor(1 if takes_one_process else len(os.sched_getaffinity(0)))
     try:
         with threadpool_limits(1):
@@ -96,7 +97,7 @@ def _first_failure(kernel: Kernel, settings: Settings) -> Failure | None:
 def _objection(environment: Environment, kernel: Kernel) -> tuple[Outcome, str] | None:
     """A failure counts as a catch only if the same case passes on the clean headers."""
     assert environment.device
-    if kernel.api == 3 and not environment.device.capability:
+    if kernel.api == 3 and not environment.device.is_gpu:
         return Outcome.NOT_RUN, f"needs an SM{kernel.arch} GPU"
     try:
         failure = _first_failure(kernel, environment.settings)
@@ -119,7 +120,7 @@ def _try(fault: Fault, objection: tuple[Outcome, str] | None, environment: Envir
             return Result(fault, Outcome.NOT_RUN, f"needs {need}")
     if not failure:
         assert environment.device
-        on_gpu = environment.device.capability
+        on_gpu = environment.device.is_gpu
         return Result(fault, Outcome.MISSED, fault.missed_on_gpu if on_gpu else fault.missed_on_cpu)
     if failure.kind is FailureKind.COMPILE:
         return Result(fault, Outcome.DOES_NOT_COMPILE, failure.headline)

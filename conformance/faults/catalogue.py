@@ -5,11 +5,10 @@ import shutil
 import tomllib
 from dataclasses import dataclass
 from functools import cache
-from importlib.resources import files
 from pathlib import Path
 
 from conformance.kernels.kernel import Kernel
-from conformance.kernels.names import parse_kernel
+from conformance.testgen.registry import families, parse_kernel
 
 
 @dataclass(frozen=True)
@@ -39,11 +38,17 @@ class Fault:
         return True
 
 
-@cache
 def catalogue() -> tuple[Fault, ...]:
-    content = tomllib.loads((files("conformance.faults") / "catalogue.toml").read_text())
+    """From the `faults.toml` of every family."""
+    files = dict.fromkeys(family.file("faults.toml") for family in families())
+    return tuple(fault for file in files if file.is_file() for fault in _read(file))
+
+
+@cache
+def _read(file: Path) -> list[Fault]:
+    content = tomllib.loads(file.read_text(encoding="utf-8"))
     kernels = {label: parse_kernel(name) for label, name in content["kernels"].items()}
-    return tuple(
+    return [
         Fault(id=name, **fields | {"kernel": kernels[fields["kernel"]]})
         for name, fields in content["faults"].items()
-    )
+    ]

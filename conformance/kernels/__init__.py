@@ -1,1 +1,4 @@
-"""What is compiled: one frozen description for each kernel family, and its names and sources."""
+"""What is compiled: a frozen description of each kernel, which gives its name and its CUDA source.
+
+The modules here serve every family. Each family's description, rules and templates are in `families/`.
+"""

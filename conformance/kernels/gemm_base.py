@@ -3,14 +3,16 @@
 from abc import abstractmethod
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, Self, cast
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
-from conformance.activations import Activation, CustomEpilogue
+from conformance.activations import Activation
 from conformance.elements import Element
 from conformance.errors import UsageError
 from conformance.kernels import gemm_names
+from conformance.kernels.gemm_keys import GemmKey, GemmPreference
+from conformance.kernels.grammar import Grammar, join
 from conformance.kernels.kernel import Kernel, Shape, spell
-from conformance.kernels.keys import GemmKey, GemmPreference
+from conformance.kernels.keys import FunctionalKey
 from conformance.kernels.multipliers import Math, Multiplier, OpClass
 from conformance.layouts import Layout, Layouts
 
@@ -35,7 +37,14 @@ class Scaling(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class GemmKernel(Kernel):
-    """D = activation(alpha*A*B + beta*C), where C has D's layout."""
+    """D = activation(alpha*A*B + beta*C), where C has D's layout: the base of every family of GEMMs.
+
+    It has the fields and the name format that they share. Its properties tell the common problems what they
+    need to know, such as which extents are legal, and each family overrides those that differ.
+    """
+
+    key_type: ClassVar[type[FunctionalKey]] = GemmKey
+    grammar: ClassVar[Grammar] = gemm_names.grammar_with()
 
     arch: int
     a: Element
@@ -46,7 +55,6 @@ class GemmKernel(Kernel):
     alignment: Shape
     tile: Shape
     stages: int | Literal["auto"]
-    stream_k: bool = False
     activation: Activation = Activation.IDENTITY
     compute: Element | None = field(default=None, compare=False)
 
@@ -58,7 +66,7 @@ class GemmKernel(Kernel):
     math = Math.DEFAULT
     conjugate = (False, False)
     cluster = (1, 1, 1)
-    custom_epilogue = cast(CustomEpilogue | None, None)
+    stream_k = False
 
     @property
     @abstractmethod
@@ -76,16 +84,34 @@ class GemmKernel(Kernel):
 
     @cached_property
     def name(self) -> str:
-        return gemm_names.format_name(self)
+        extras = self.extras | {
+            "streamk": self.stream_k,
+            self.activation.value: self.activation is not Activation.IDENTITY,
+        }
+        parts = [
+            f"SM{self.arch}_Device_{self.family_name}",
+            *(
+                f"{each.element}{gemm_names.layout_letter(each.layout, each.conjugate)}"
+                for each in self.operands
+            ),
+            f"{self.output}{self.layouts.output}",
+            f"{self.opclass}_{self.accumulator}_{spell(self.tile)}_{spell(self.cluster)}_{self.stages}",
+            f"align{spell(self.alignment, '-')}",
+        ]
+        return join(parts, extras)
 
     @classmethod
     def from_name(cls, name: str) -> Self:
-        given = gemm_names.parse_fields(name)
+        given = cls._fields_in(name)
         accepted = {field.name for field in fields(cls)}
         for key in given.keys() - accepted:
             if given.pop(key) != getattr(cls, key, None):
                 raise UsageError(f"a {cls.__name__} of CUTLASS's {cls.api}.x API has no choice of {key}.")
         return cls(**given)
+
+    @classmethod
+    def _fields_in(cls, name: str) -> dict[str, Any]:
+        return gemm_names.parse_fields(name, cls.grammar)
 
     @property
     def default_compute(self) -> Element:

@@ -1,18 +1,15 @@
-"""GEMM names, in the format of CUTLASS's own Python tests, and their parser."""
+"""The grammar of GEMM names, which follows CUTLASS's own Python tests."""
 
 import re
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from typing import Any
 
 from conformance.activations import Activation
 from conformance.kernels import grammar
 from conformance.kernels.grammar import ALIGNMENTS, NUMBER, SHAPE, TYPE, Grammar
-from conformance.kernels.kernel import spell
 from conformance.kernels.multipliers import Math
 from conformance.kernels.schedules import Schedule
 from conformance.layouts import Layout
-
-if TYPE_CHECKING:
-    from conformance.kernels.gemm_base import GemmKernel, Operand
 
 _CONJUGATE_LETTERS = {Layout.COLUMN_MAJOR: "c", Layout.ROW_MAJOR: "h"}
 _PLAIN_LETTERS = {letter: layout.value for layout, letter in _CONJUGATE_LETTERS.items()}
@@ -37,46 +34,33 @@ _EXTRAS = {
     "warpsMxNxK": rf"_warps(?P<warps>{SHAPE})",
     "instMxNxK": rf"_inst(?P<instruction>{SHAPE})",
     ", ".join([*Math][1:]): rf"_(?P<math>{'|'.join(Math)})",
-    "scaleMxNxK": rf"_scale(?P<granularity>{SHAPE})",
-    "scales_along_k": r"_(?P<scales_along_k>scales_along_k)",
-    "sf_TYPExN": rf"_sf_(?P<scales>{TYPE}x{NUMBER})",
-    "sfd_TYPExNt": rf"_sfd_(?P<output_scales>{TYPE}x{NUMBER}[nt])",
     "c_TYPE, c_void": rf"_c_(?P<source>{TYPE}|void)",
     "compute_TYPE": rf"_compute_(?P<compute>{TYPE})",
     "swizzleN": rf"_swizzle(?P<swizzle>{NUMBER})",
     "streamk": r"_(?P<stream_k>streamk)",
     ", ".join([*Activation][1:]): rf"_(?P<activation>{'|'.join(Activation)})",
 }
-_GRAMMAR = Grammar(_PARTS, _EXTRAS)
 
 
-def format_name(gemm: "GemmKernel") -> str:
-    extras = gemm.extras | {
-        "streamk": gemm.stream_k,
-        gemm.activation.value: gemm.activation is not Activation.IDENTITY,
-    }
-    parts = [
-        f"SM{gemm.arch}_Device_{gemm.family}",
-        *map(_format_operand, gemm.operands),
-        f"{gemm.output}{gemm.layouts.output}",
-        f"{gemm.opclass}_{gemm.accumulator}_{spell(gemm.tile)}_{spell(gemm.cluster)}_{gemm.stages}",
-        f"align{spell(gemm.alignment, '-')}",
-    ]
-    return grammar.join(parts, extras)
+def grammar_with(own_extras: Mapping[str, str] | None = None) -> Grammar:
+    """The grammar of all GEMMs, with the extras that only one family has."""
+    return Grammar(_PARTS, {**_EXTRAS, **(own_extras or {})})
 
 
-def _format_operand(operand: "Operand") -> str:
-    return f"{operand.element}{_CONJUGATE_LETTERS[operand.layout] if operand.conjugate else operand.layout}"
+def layout_letter(layout: Layout, is_conjugated: bool) -> str:
+    return _CONJUGATE_LETTERS[layout] if is_conjugated else layout.value
 
 
-def parse_fields(name: str) -> dict[str, Any]:
+def parse_fields(name: str, of_family: Grammar) -> dict[str, Any]:
     """The arguments that a name spells."""
-    found = _GRAMMAR.read(name)
+    found = of_family.read(name)
     letters = [found.pop(f"layout_{operand}") for operand in ("a", "b", "output")]
     found["layouts"] = [_PLAIN_LETTERS.get(letter, letter) for letter in letters]
     found["conjugate"] = tuple(letter in _PLAIN_LETTERS for letter in letters[:2])
-    for key in found.keys() & {"scales", "output_scales"}:
-        element, _, rest = found[key].rpartition("x")
-        vector, *layout = re.split(r"(?=[nt])", rest)
-        found[key] = (element, int(vector), *layout)
     return found
+
+
+def is_for_3x(name: str) -> bool:
+    """Both APIs have a `Gemm`. As in CUTLASS's Python, SM90's SIMT and f64 kernels stay with the 2.x one."""
+    is_recent = re.match(r"sm(9\d|\d{3})_", name, re.IGNORECASE)
+    return bool(is_recent) and not re.search(r"_simt_|_tensorop_f64_", name, re.IGNORECASE)

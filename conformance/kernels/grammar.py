@@ -18,7 +18,11 @@ _END_OF_PART = r"(?=_|\Z)"
 
 @dataclass(frozen=True)
 class Grammar:
-    """Each pattern stands under the words that tell a user what it is. Its groups name fields."""
+    """The format of one family's names: `parts` in a fixed order, and then optional `extras` in any order.
+
+    Both map the words that tell a user what was expected to a regular expression. Each named group of an
+    expression becomes the kernel's field of that name.
+    """
 
     parts: Mapping[str, str]
     extras: Mapping[str, str]

@@ -1,16 +1,15 @@
-"""What every kernel family offers to the rest of the harness."""
+"""The base class of every kernel description, and the helpers with which families state their rules."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Self
-
-from packaging.version import Version
 
 from conformance.arch import SHARED_BYTES, Target
 from conformance.errors import UsageError
 from conformance.kernels.keys import FunctionalKey, Preference
-from conformance.kernels.multipliers import Shape as Shape
+
+Shape = tuple[int, int, int]
 
 COMPILERS = ("nvcc", "nvrtc", "host")
 PLACES_IN_A_BATCH = 24
@@ -34,22 +33,33 @@ def arch_rule(arch: int) -> tuple[bool, str]:
 
 
 def spell(shape: tuple[int, ...], separator: str = "x") -> str:
+    """A shape as names write it, such as 128x128x32."""
     return separator.join(map(str, shape))
 
 
 def labelled(label: str, values: tuple[int, ...], suffixes: str = "mnk") -> dict[str, int]:
+    """One entry for each axis, such as tile_m, tile_n and tile_k."""
     return {f"{label}_{suffix}": value for suffix, value in zip(suffixes, values, strict=False)}
 
 
 class Kernel(ABC):
-    """One instantiation of a CUTLASS template. Subclasses are frozen dataclasses."""
+    """The description of one kernel: which CUTLASS template it instantiates, and with which arguments.
 
-    family: ClassVar[str]
+    A subclass is a frozen dataclass. Its fields give the test's name, the CUDA source and the cache key, so
+    the three cannot disagree. A description knows nothing of problems or answers. Those belong to the
+    `Family` that is registered for its class.
+
+    The template compiles a table of labelled integers, the *facts*, into each binary. They are read from the
+    C++ type that was really built, and come back to Python as `read_from_binary`.
+    """
+
+    family_name: ClassVar[str]
     """The word after `Device_` in a name."""
-    template: ClassVar[str]
-    """A file in `templates/` that renders each `part`: device and host, their preludes, and standalone."""
+    template: ClassVar[Path]
+    """A Jinja template that extends `templates/base.cu.j2`."""
     api: ClassVar[int]
     """2 or 3, for CUTLASS's 2.x and 3.x APIs."""
+    key_type: ClassVar[type[FunctionalKey]]
     compilers: ClassVar[tuple[str, ...]] = ("nvcc", "nvrtc")
 
     arch: int
@@ -57,11 +67,53 @@ class Kernel(ABC):
     @property
     @abstractmethod
     def name(self) -> str:
-        """The test's name without `test_` and the compiler. It determines the kernel."""
+        """The test's name without `test_` and the compiler."""
+
+    @classmethod
+    @abstractmethod
+    def from_name(cls, name: str) -> Self:
+        """The inverse of `name`. Raises a UsageError that says which part it could not read."""
+
+    @classmethod
+    def reads_name(cls, name: str) -> bool:
+        """Decides between classes that have the same `family_name`."""
+        return True
+
+    @property
+    def symbol(self) -> str:
+        """The name as a C identifier."""
+        return self.name.replace("-", "_")
+
+    @abstractmethod
+    def promised_by_name(self) -> dict[str, int]:
+        """The facts that the binary must have, or the case fails because its name would be untrue."""
+
+    def chosen_by_cutlass(self, read_from_binary: Mapping[str, int]) -> dict[str, str | int]:
+        """JUnit properties that say what became of each field which a name can leave open, such as `auto`."""
+        return {}
+
+    @staticmethod
+    def alternatives(given: dict[str, Any]) -> Iterator[dict[str, Any]]:
+        """Changes of fields that may turn an impossible kernel into one that exists, the mildest first."""
+        yield from ()
+
+    @property
+    @abstractmethod
+    def key(self) -> FunctionalKey:
+        """What it computes. The operation table files it under this."""
+
+    @property
+    def preference(self) -> Preference:
+        """Its rank among the kernels with the same key. The greatest is best."""
+        return Preference()
+
+    def keywords(self) -> dict[str, str | int | bool]:
+        """The arguments of the `kernel` marker, for `-m 'kernel(a="f16")'`."""
+        return {"family": self.family_name, "api": self.api, "arch": self.arch}
 
     @property
     def build_weight(self) -> int:
-        """How many of a batch's places it takes, by the compiler's memory."""
+        """How many of a batch's places it takes. One that needs much memory to compile takes them all."""
         return 1 if self.api == 2 else PLACES_IN_A_BATCH
 
     @property
@@ -69,82 +121,40 @@ class Kernel(ABC):
         """Its share of a batch's time, where a 2.x tensor-op GEMM has 1."""
         return self.build_weight
 
-    @classmethod
-    @abstractmethod
-    def from_name(cls, name: str) -> Self: ...
-
-    @classmethod
-    def describes(cls, name: str) -> bool:
-        """Whether a name is this class's to read, where its family has several."""
-        return True
-
-    @abstractmethod
-    def claims(self) -> dict[str, int]:
-        """What the name promises, under the labels that the template reads back from the built type."""
-
-    @staticmethod
-    @abstractmethod
-    def alternatives(given: dict[str, Any]) -> Iterator[dict[str, Any]]:
-        """Changes that may turn an impossible kernel into one that exists, the mildest first."""
-
-    @property
-    @abstractmethod
-    def key(self) -> FunctionalKey: ...
-
-    @property
-    def preference(self) -> Preference:
-        return Preference()
-
-    def keywords(self) -> dict[str, str | int | bool]:
-        """The arguments of the `kernel` marker, for `-m 'kernel(a="f16")'`."""
-        return {"family": self.family, "api": self.api, "arch": self.arch}
-
-    def choices(self, facts: Mapping[str, int]) -> dict[str, str | int]:
-        """What CUTLASS made of each field that a name can leave to it."""
-        return {}
-
-    def described(self, facts: Mapping[str, int]) -> "Kernel":
-        """What its problems follow from. Only a user's kernel says less than that before it is built."""
-        return self
-
-    @property
-    def unsupported(self) -> Sequence[str]:
-        """The classes of problems that its author says it does not take."""
-        return ()
-
     @property
     def include_folders(self) -> tuple[Path, ...]:
+        """Where the compilers look for headers, besides CUTLASS and the toolkit."""
         return ()
-
-    def is_host_only(self, error: str) -> bool:
-        """Whether this first error of NVRTC's is owed to a user's header that was written for nvcc."""
-        return False
 
     def builds_for(self, target: Target) -> bool:
         return target.capability >= self.arch
 
-    def lacks_on(self, target: Target) -> str | None:
-        """What it needs and `target` does not have, although the target is of its generation."""
+    def missing_from(self, target: Target) -> str | None:
+        """The hardware that it needs and `target` lacks, although the target is of its generation."""
         return None
 
     @property
-    def first_cutlass(self) -> tuple[str, str] | None:
+    def oldest_cutlass(self) -> tuple[str, str] | None:
         """The version that brought what it needs, and what that is. None if every supported one has it."""
         return None
 
-    def in_cutlass(self, release: Version) -> "Kernel":
-        """Itself, with any limit on its problems that this release has and later ones have not."""
-        return self
-
     @property
-    def builder_header(self) -> tuple[str, str] | None:
-        """A header that it includes, and a header within that one which CUTLASS may keep from NVRTC."""
+    def header_that_nvrtc_may_lack(self) -> tuple[str, str] | None:
+        """A header that it includes, and a header within that one which CUTLASS may leave out under NVRTC."""
         return None
 
-    @property
-    def symbol(self) -> str:
-        """The name as a C identifier."""
-        return self.name.replace("-", "_")
+    # Released programs know `family_name`, `promised_by_name` and `chosen_by_cutlass` by the names below.
+
+    family: ClassVar[str]
+
+    def __init_subclass__(cls) -> None:
+        cls.family = getattr(cls, "family_name", "")
+
+    def claims(self) -> dict[str, int]:
+        return self.promised_by_name()
+
+    def choices(self, facts: Mapping[str, int]) -> dict[str, str | int]:
+        return self.chosen_by_cutlass(facts)
 
 
 class ImpossibleKernel(UsageError):

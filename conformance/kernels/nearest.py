@@ -14,13 +14,13 @@ _Part = TypeVar("_Part", bound=Kernel)
 
 
 def require(kernel: Kernel, broken_rule: str | None) -> None:
-    """For a kernel under construction."""
+    """Refuses a kernel under construction if it breaks a rule. The error suggests the nearest one."""
     if broken_rule:
         raise _impossible(kernel, broken_rule)
 
 
 def required_part(kernel: Kernel, make: Callable[[], _Part]) -> _Part:
-    """A rule that the part breaks is one that `kernel` breaks."""
+    """Makes a kernel that `kernel` contains. A rule that the part breaks is reported for the whole."""
     try:
         return make()
     except ImpossibleKernel as impossible:
@@ -32,11 +32,13 @@ def _impossible(kernel: Any, rule: str) -> ImpossibleKernel:
     return ImpossibleKernel(rule, partial(_nearest, type(kernel), given))
 
 
-def _nearest(family: type[Kernel], given: Fields) -> Kernel | None:
+def _nearest(kernel_type: type[Kernel], given: Fields) -> Kernel | None:
     """Try one change, then two."""
-    for change in _one_or_two(list(family.alternatives(given))):
+    # Classes share lists of alternatives, and not each has every field.
+    changes = [change for change in kernel_type.alternatives(given) if change.keys() <= given.keys()]
+    for change in _one_or_two(changes):
         try:
-            return family(**given | change)
+            return kernel_type(**given | change)
         except ImpossibleKernel:
             continue
     return None

@@ -10,7 +10,11 @@ _Reference = TypeVar("_Reference")
 
 
 class OperationTable(Generic[_Reference]):
-    """A CUTLASS kernel stands under its one key. A reference takes any types, so it serves a whole kind."""
+    """Finds the kernels that compute a given thing, and the reference that checks them.
+
+    A CUTLASS kernel stands under its one key. A reference takes any element types, so it serves every key of
+    one class.
+    """
 
     def __init__(
         self, kernels: Iterable[Kernel], references: Mapping[tuple[Provider, type[FunctionalKey]], _Reference]

@@ -3,7 +3,7 @@
 import hashlib
 from dataclasses import dataclass
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 from typing import Literal
 
 import jinja2
@@ -27,15 +27,14 @@ class Source:
 
 def render(kernel: Kernel, side: Side) -> Source:
     """The device code, or the host shim that plans its launches."""
-    template = _environment().get_template(kernel.template)
-    variables = {"kernel": kernel, "facts_tag": facts_tag(kernel)}
+    template, variables = _template(kernel.template), {"kernel": kernel, "facts_tag": facts_tag(kernel)}
     prelude, body = (template.render(variables, part=part) for part in (f"{side}_prelude", side))
     return Source(prelude, body)
 
 
 def render_standalone(kernel: Kernel) -> str:
     """Both sides as one translation unit for nvcc, in the namespace `under_test`."""
-    return _environment().get_template(kernel.template).render(kernel=kernel, part="standalone")
+    return _template(kernel.template).render(kernel=kernel, part="standalone")
 
 
 def facts_tag(kernel: Kernel) -> str:
@@ -43,21 +42,28 @@ def facts_tag(kernel: Kernel) -> str:
     return "facts:" + hashlib.sha256(kernel.name.encode()).hexdigest()[:16]
 
 
-@cache
-def _verbatim(file: str) -> str:
-    """Plain C++, whose braces Jinja must not read."""
-    return (files("conformance.kernels") / "templates" / file).read_text().rstrip()
+def _template(file: Path) -> jinja2.Template:
+    return _environment(file.parent.parent).get_template(f"{file.parent.name}/{file.name}")
 
 
 @cache
-def _environment() -> jinja2.Environment:
+def _environment(families: Path) -> jinja2.Environment:
+    """A template names a shared file as `macros.j2`, and any family's file as `gemm/plan.cuh`."""
+    here = Path(__file__).parent
+    loader = jinja2.FileSystemLoader([here / "templates", here / "families", families])
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("conformance.kernels"),
+        loader=loader,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
         auto_reload=False,
     )
-    environment.globals.update(verbatim=_verbatim, leaky_relu_slope=LEAKY_RELU_SLOPE)
+
+    @cache
+    def verbatim(file: str) -> str:
+        """Plain C++, whose braces Jinja must not read."""
+        return loader.get_source(environment, file)[0].rstrip()
+
+    environment.globals.update(verbatim=verbatim, leaky_relu_slope=LEAKY_RELU_SLOPE)
     return environment

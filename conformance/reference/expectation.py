@@ -15,6 +15,13 @@ OVERALL_LIMIT = 1.4
 
 @dataclass(frozen=True, eq=False)
 class Expectation:
+    """What one output of a right kernel holds.
+
+    With no `bound`, each element must equal `ideal` rounded once to `element`. With one, it must lie within
+    the bound, and `noise` adds a check of all elements together, which catches a bias that no single element
+    shows.
+    """
+
     element: Element
     ideal: Values
     """The result before it is rounded to `element`."""

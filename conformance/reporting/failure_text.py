@@ -2,20 +2,18 @@
 
 import os
 import shlex
-import textwrap
-from collections.abc import Sequence
 from pathlib import Path
 
-from conformance.environment import Environment, Settings
 from conformance.kernels.source import render
-from conformance.kernels.user import UserGemm
 from conformance.reporting import reproducer
-from conformance.reporting.reproducer import Evidence
+from conformance.running.attempts import Evidence
+from conformance.running.environment import Environment
+from conformance.running.settings import Settings
 from conformance.testgen.cases import Case
-from conformance.verdict import Failure, FailureKind
+from conformance.testgen.registry import family_of
+from conformance.verdict import Failure
 
 _LABEL_WIDTH = 12
-_TEXT_WIDTH = 96
 
 
 def format_failure(
@@ -32,15 +30,6 @@ def format_failure(
         for number, line in enumerate(text.splitlines()):
             lines.append(f"{'' if number else label:<{_LABEL_WIDTH}}{line}")
     return "\n".join(lines)
-
-
-def describe_other_failures(others: Sequence[Failure], problems_run: int) -> str:
-    """A mismatch gets only its purpose. Any other failure ended the case, and gets its cause too."""
-    purposes = [
-        other.details.get("purpose", "any") + ("" if other.kind is FailureKind.MISMATCH else f" ({other})")
-        for other in others
-    ]
-    return textwrap.fill(f"{len(others)} more of {problems_run} problems: {'; '.join(purposes)}", _TEXT_WIDTH)
 
 
 def _write_files(case: Case, environment: Environment, evidence: Evidence | None) -> dict[str, str]:
@@ -62,7 +51,7 @@ def _write_files(case: Case, environment: Environment, evidence: Evidence | None
 
 
 def _rerun(case: Case, settings: Settings, node: str) -> str:
-    needs_its_suite = isinstance(case.kernel, UserGemm)
+    needs_its_suite = not family_of(case.kernel).is_determined_by_name
     words = (
         ["pytest", "-p", "conformance.plugin", node] if needs_its_suite else ["conformance", "run", case.name]
     )

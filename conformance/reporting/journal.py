@@ -8,7 +8,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 from xml.sax.saxutils import quoteattr
 
-from conformance.reporting.junit import FACT_PREFIX, FORMAT, UNFINISHED
+from conformance.reporting.junit import FORMAT, RUN_PROPERTY_PREFIX, UNFINISHED
 
 # An error, so that readers other than ours do not take the file for green either.
 _ENDING = (
@@ -25,10 +25,10 @@ class Journal:
     closing tags and with them. If a kill cuts that write short, the reader still gets the results before it.
     """
 
-    def __init__(self, path: Path, facts: Mapping[str, str], cases: Mapping[str, bytes]) -> None:
+    def __init__(self, path: Path, run_properties: Mapping[str, str], cases: Mapping[str, bytes]) -> None:
         """Replaces whatever is at `path`. `cases` has the XML of earlier results by their names."""
         self.path = path
-        self._facts = {"format": str(FORMAT), **facts}
+        self._run_properties = {"format": str(FORMAT), **run_properties}
         self._earlier, self._added = dict(cases), list[bytes]()
         self._end: int | None = None
         """Where the closing tags start, if the file has all that it should."""
@@ -55,10 +55,10 @@ class Journal:
         if self.draft != self.path:
             self.draft.unlink(missing_ok=True)
 
-    def describe(self, facts: Mapping[str, str]) -> None:
+    def describe(self, run_properties: Mapping[str, str]) -> None:
         """A fact keeps its first value, although another worker may give another."""
-        if facts.keys() - self._facts.keys():
-            self._facts, self._end = {**facts, **self._facts}, None
+        if run_properties.keys() - self._run_properties.keys():
+            self._run_properties, self._end = {**run_properties, **self._run_properties}, None
 
     def add(self, case: ElementTree.Element) -> None:
         """It replaces an earlier run's result of its name. After an OSError, the next call catches up."""
@@ -73,12 +73,12 @@ class Journal:
         self._end = end + len(text)
 
     def _rewrite(self) -> None:
-        facts = "".join(
-            f"<property name={quoteattr(FACT_PREFIX + name)} value={quoteattr(value)}/>"
-            for name, value in self._facts.items()
+        run_properties = "".join(
+            f"<property name={quoteattr(RUN_PROPERTY_PREFIX + name)} value={quoteattr(value)}/>"
+            for name, value in self._run_properties.items()
         )
         start = '<?xml version="1.0" encoding="utf-8"?><testsuites><testsuite name="pytest">'
-        head = f"{start}<properties>{facts}</properties>".encode()
+        head = f"{start}<properties>{run_properties}</properties>".encode()
         content = b"".join([head, *self._earlier.values(), *self._added])
         try:
             self.draft.write_bytes(content + _ENDING)

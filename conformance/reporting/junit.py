@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 from conformance.errors import UsageError
 
 FORMAT = 1
-FACT_PREFIX = "conformance_"
+RUN_PROPERTY_PREFIX = "conformance_"
 UNFINISHED = "run_finished"
 """The name of the test that is an error in the file of a run that did not reach its end."""
 MACHINE_ERROR, RESUMED = "machine_error", "resumed"
@@ -86,7 +86,7 @@ class Result:
 class JunitFile:
     path: Path
     results: list[Result] = field(default_factory=list)
-    facts: dict[str, str] = field(default_factory=dict)
+    run_properties: dict[str, str] = field(default_factory=dict)
     """The run's own properties, such as `format`, `shard`, `selection` and `cases`."""
     defects: list[str] = field(default_factory=list)
     """Why the results may not be all that was asked for."""
@@ -106,19 +106,23 @@ def read_junit(path: Path, keeps_xml: bool = False) -> JunitFile:
                 element.clear()
             elif element.tag == "testsuite":
                 file.origin += (element.get("timestamp", ""), element.get("hostname", ""))
-            elif element.tag == "property" and (name := element.get("name", "")).startswith(FACT_PREFIX):
-                file.facts[name.removeprefix(FACT_PREFIX)] = element.get("value", "")
+            elif element.tag == "property" and (name := element.get("name", "")).startswith(
+                RUN_PROPERTY_PREFIX
+            ):
+                file.run_properties[name.removeprefix(RUN_PROPERTY_PREFIX)] = element.get("value", "")
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}.") from None
     except (ElementTree.ParseError, LookupError, ValueError) as error:
         file.defects.append(f"{path} is not a whole JUnit file: {error}")
         return file
-    if file.facts.get("format", str(FORMAT)) != str(FORMAT):
-        raise UsageError(f"{path} has format {file.facts['format']}, and this release reads {FORMAT}.")
+    if file.run_properties.get("format", str(FORMAT)) != str(FORMAT):
+        raise UsageError(
+            f"{path} has format {file.run_properties['format']}, and this release reads {FORMAT}."
+        )
     file.defects += [
         f"{path} has no verdict for {count:,} of its cases: {why}" for why, count in troubles.items()
     ]
-    selected, found = file.facts.get("cases"), len({result.name for result in file.results})
+    selected, found = file.run_properties.get("cases"), len({result.name for result in file.results})
     if selected is None and found:
         file.defects.append(f"{path} does not say how many cases its run had")
     elif selected is None:

@@ -47,7 +47,7 @@ def _missing_files(files: list[JunitFile], expected: int) -> Iterator[str]:
     """A copy stands for no job of its own."""
     originals, copies = dict[str, JunitFile](), ""
     for file in files:
-        original = originals.setdefault(repr((file.origin, file.facts, file.results)), file)
+        original = originals.setdefault(repr((file.origin, file.run_properties, file.results)), file)
         copies += f". {file.path} is a copy of {original.path}" if original is not file else ""
     if len(originals) != expected:
         yield f"{expected} JUnit files were expected, and there are {len(originals)}{copies}"
@@ -58,7 +58,7 @@ def _unproven(files: list[JunitFile]) -> Iterator[str]:
     runs: dict[tuple[Setup, str | None], list[Result]] = defaultdict(list)
     for file in files:
         for result in file.results:
-            runs[result.setup, file.facts.get("selection")].append(result)
+            runs[result.setup, file.run_properties.get("selection")].append(result)
     for (setup, _), results in runs.items():
         yield from (f"{setup}: {objection}" for objection in unproven(results))
 
@@ -67,10 +67,15 @@ def _missing_shards(files: list[JunitFile]) -> Iterator[str]:
     # By selection and number of shards, then by setups, then by shard: the names of its cases.
     seen: dict[tuple[str, int], dict[frozenset[Setup], dict[int, set[str]]]] = defaultdict(dict)
     for file in files:
-        if file.facts.keys() >= {"shard", "selection"} and (file.results or file.facts.get("cases") == "0"):
-            shard, setups = Shard.parse(file.facts["shard"]), frozenset(each.setup for each in file.results)
+        if file.run_properties.keys() >= {"shard", "selection"} and (
+            file.results or file.run_properties.get("cases") == "0"
+        ):
+            shard, setups = (
+                Shard.parse(file.run_properties["shard"]),
+                frozenset(each.setup for each in file.results),
+            )
             names = (
-                seen[file.facts["selection"], shard.count]
+                seen[file.run_properties["selection"], shard.count]
                 .setdefault(setups, {})
                 .setdefault(shard.number, set())
             )

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from conformance.reporting.junit import Result, Status
-from conformance.testgen.shape_problems import MISALIGNED, SHAPES, TOO_LARGE
+from conformance.running.record import SHAPES
+from conformance.testgen.family import LeftOut
 
 
 def unproven(results: Sequence[Result]) -> Iterator[str]:
@@ -15,6 +16,6 @@ def unproven(results: Sequence[Result]) -> Iterator[str]:
     if excused and not any(result.status.is_pass for result in results):
         issues = ", ".join(sorted({result.headline.partition(":")[0] for result in excused}))
         yield f"no case passed: every one that ran failed as a known issue ({issues})"
-    given_shapes = [each for each in results if each.properties.keys() & {SHAPES, MISALIGNED, TOO_LARGE}]
+    given_shapes = [each for each in results if each.properties.keys() & {SHAPES, *LeftOut}]
     if given_shapes and all(result.properties.get(SHAPES, "0") == "0" for result in given_shapes):
         yield "no shape of --problems ran in any case"

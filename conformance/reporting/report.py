@@ -78,10 +78,10 @@ class Report:
         rows: dict[str, list[list[int] | None]] = defaultdict(lambda: [None] * len(columns))
         for (setup, _), result in self.merged.results.items():
             properties = result.properties
-            facts = ", ".join(
+            run_properties = ", ".join(
                 f"{name} {properties[name]}" for name in _SHOWN_PROPERTIES if name in properties
             )
-            shown = (facts, result.text, properties.get("mismatch_map", ""))
+            shown = (run_properties, result.text, properties.get("mismatch_map", ""))
             cause = causes[_cause(result)] if result.status is Status.FAILED else -1
             cell = [result.status.rank, cause, *(texts.setdefault(text, len(texts)) for text in shown)]
             rows[result.kernel][columns[setup, result.compiler]] = cell

@@ -3,7 +3,6 @@
 import math
 import re
 import shlex
-from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 
@@ -11,31 +10,20 @@ import jinja2
 import numpy as np
 
 from conformance.arch import Target
-from conformance.environment import Environment
-from conformance.execution.plan import Outputs
 from conformance.kernels.source import render_standalone
 from conformance.layouts import Layout
 from conformance.reference.casts import Values, components
+from conformance.reference.comparison import Output
 from conformance.reference.expectation import OVERALL_LIMIT
+from conformance.running.attempts import Evidence
+from conformance.running.environment import Environment
 from conformance.testgen.cases import Case
-from conformance.testgen.trial import Output, Problem, Trial
-from conformance.verdict import Failure, FailureKind
+from conformance.verdict import FailureKind
 
 PROGRAM, ARRAYS = "reproducer.cu", "arrays.npz"
 # Of payload. nvcc takes minutes over a program with more.
 _MOST_BYTES = 1 << 20
 _COMPONENTS = {"cf32": "float", "cf64": "double"}
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """One run of a problem that failed."""
-
-    problem: Problem
-    trial: Trial
-    failure: Failure
-    launches: list[Outputs]
-    """Empty if the kernel did not end well."""
 
 
 def write_arrays(evidence: Evidence, folder: Path) -> None:
@@ -105,7 +93,7 @@ def _story(evidence: Evidence, case: Case, environment: Environment) -> list[str
     ]
     if case.compiler != "nvcc":
         lines.append("This is built by nvcc, so it cannot show a fault that only another compiler has.")
-    if not device.capability and evidence.failure.kind in (FailureKind.RACE, FailureKind.OUT_OF_BOUNDS):
+    if not device.is_gpu and evidence.failure.kind in (FailureKind.RACE, FailureKind.OUT_OF_BOUNDS):
         lines.append("A GPU can hide a race, and a read of padding that changes no result.")
     return lines
 

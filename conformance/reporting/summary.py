@@ -5,9 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from conformance.execution.plan import CPU, HOST
 from conformance.reporting.junit import MACHINE_ERROR, RESUMED
-from conformance.testgen.shape_problems import MISALIGNED, SHAPES, TOO_LARGE
-
-NO_ROOM = "too few addresses on the device"
+from conformance.running.record import NO_ROOM, SHAPES
+from conformance.testgen.family import LeftOut
 
 
 def summarise(results: Sequence[tuple[str, Mapping[str, object]]], has_shapes: bool = False) -> Iterator[str]:
@@ -35,7 +34,7 @@ def summarise(results: Sequence[tuple[str, Mapping[str, object]]], has_shapes: b
     if has_shapes and results:
         ran, misaligned, too_large = (
             sum(int(str(properties.get(name, 0))) for _, properties in results)
-            for name in (SHAPES, MISALIGNED, TOO_LARGE)
+            for name in (SHAPES, LeftOut.MISALIGNED, LeftOut.TOO_LARGE)
         )
         place = "the GPU" if cases.keys() - {CPU.name, HOST.name} else "the CPU"
         left_out = f", {too_large:,} too large for {place}" if too_large else ""

@@ -6,12 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from conformance.errors import UsageError, unknown
-from conformance.kernels.gemm_base import GemmKernel
 from conformance.kernels.kernel import COMPILERS, Kernel
-from conformance.kernels.names import parse_kernel
-from conformance.kernels.user import UserGemm
-from conformance.testgen.issue_files import shipped_issues
-from conformance.testgen.known_issues import KnownIssue
+from conformance.testgen.known_issues.files import shipped_issues
+from conformance.testgen.known_issues.issue import KnownIssue
+from conformance.testgen.registry import family_of, parse_kernel
 from conformance.testgen.suite import Level
 
 _NAME = re.compile(rf"(?:.*::)?(?:test_)?(.*?)(?:_known_(\w+?))?(?:_({'|'.join(COMPILERS)}))?", re.I | re.S)
@@ -33,9 +31,7 @@ class Case:
     @property
     def takes_shapes(self) -> bool:
         """Whether it runs the shapes of `--problems`."""
-        return isinstance(self.kernel, GemmKernel | UserGemm) and not (
-            self.witnesses and self.witnesses.problems
-        )
+        return family_of(self.kernel).takes_shapes and not (self.witnesses and self.witnesses.problems)
 
 
 def cases_of(
@@ -72,6 +68,6 @@ def parse_cases(
     wanted = [match[3].lower()] if match[3] else list(compilers)
     if not (offered := [compiler for compiler in wanted if compiler in kernel.compilers]):
         raise UsageError(
-            f"a {kernel.family} is built by {' or '.join(kernel.compilers)}, not by {wanted[0]}."
+            f"a {kernel.family_name} is built by {' or '.join(kernel.compilers)}, not by {wanted[0]}."
         )
     return [Case(kernel, compiler, issue) for compiler in offered]

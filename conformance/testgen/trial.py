@@ -1,74 +1,35 @@
-"""What a family gives the runner: problems, and for each one a trial with its buffers and its answer."""
+"""One problem made concrete: its buffers, the numbers that the host code gets, and the right answer."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Protocol
 
-import numpy as np
-
-from conformance.buffers import Buffer, Bytes
-from conformance.layouts import Layout
+from conformance.buffers import Buffer
 from conformance.reference.casts import Values
-from conformance.reference.expectation import Expectation
-
-
-class Problem(Protocol):
-    @property
-    def purpose(self) -> str:
-        """A few words that tell it from the kernel's other problems."""
-
-    @property
-    def classes(self) -> frozenset[str]:
-        """The labels by which a known issue can set it aside."""
-
-    @property
-    def fits_the_device(self) -> bool:
-        """Whether its size depends on the device, which keeps it out of the output digest."""
-
-    @property
-    def multiply_adds(self) -> int:
-        """How much work its reference is."""
-
-
-@dataclass(frozen=True)
-class Output:
-    """A buffer that the kernel writes. Its values have the axes batch, row and column."""
-
-    name: str
-    expectation: Expectation
-    decode: Callable[[Bytes], Values]
-    tile: tuple[int, int]
-    revise: Callable[[Mapping[str, Values]], Expectation] | None = None
-    """Where it depends on the outputs before it: the expectation, given what those turned out to be."""
-    layout: Layout = Layout.ROW_MAJOR
+from conformance.reference.comparison import Output
 
 
 @dataclass(frozen=True)
 class Trial:
+    """All that an executor needs to run one problem, and all that the comparison needs to judge it.
+
+    The family's template asks for `arguments` and `buffers` by name, so no C++ struct is mirrored in Python.
+    """
+
     description: str
+    """The problem in one line, for a failure's text."""
     arguments: dict[str, float]
     """What the host shim asks for by name."""
     buffers: dict[str, Buffer]
     """By the shim's names. Two names can share a buffer."""
     outputs: tuple[Output, ...]
     launches: int = 1
+    """How often it runs on one workspace. Every launch must give the same bits."""
     grid_depth: int | None = None
     """How many batches or slices of K the first launch must have for the problem to serve its purpose."""
     refills: bool = False
     """Whether the API has the host clear the workspace before every launch."""
     operands: Mapping[str, Values] = field(default_factory=dict)
     """The inputs as numbers, for a bug report."""
-
-
-@dataclass(frozen=True)
-class Family:
-    problems: Callable[[Any, int, Mapping[str, int]], list[Any]]
-    """From a kernel, the device's number of multiprocessors, and the binary's facts with `most_blocks`."""
-    prepare: Callable[[Any, Any, np.random.Generator, Any], Trial]
-    """From a kernel, one of its problems, and the class of its reference."""
-    classes: frozenset[str]
-    simpler: Callable[[Any, Any], Iterator[Any]] = lambda kernel, problem: iter(())
-    """From a kernel and a problem: legal problems that are one step smaller or plainer, the boldest first."""
 
 
 def describe(values: Mapping[str, object]) -> str:

@@ -14,7 +14,7 @@ from conformance.toolchain.batching import Group, divide
 from conformance.toolchain.cache import READS, BuildError, Cache, Entry, make_key
 from conformance.toolchain.compilation import Batch, Compilation, Killed, Unit, compile_batch
 from conformance.toolchain.diagnostics import first_error
-from conformance.toolchain.processes import ProcessGroup, TooLarge, TooSlow
+from conformance.toolchain.processes import ProcessGroup, TookTooLong, TookTooMuchMemory
 from conformance.toolchain.readback import read_facts, read_resources
 from conformance.toolchain.snapshot import ABSENT
 from conformance.verdict import Failure, FailureKind, MachineTrouble
@@ -136,7 +136,7 @@ class Builder:
             if compiler in self._hopeless:
                 raise MachineTrouble(self._hopeless[compiler])
             return self._build_or_split(batch, processes)
-        except TooLarge:
+        except TookTooMuchMemory:
             self._report(f"a batch of {len(batch)} takes too much memory, and is built in halves")
             return _halves(batch)
         except MachineTrouble as trouble:
@@ -150,7 +150,7 @@ class Builder:
         model = batch[0]
         try:
             compilation, rivals = _compile_steadily(model, batch, processes)
-        except TooSlow:
+        except TookTooLong:
             raise self._stuck(model, processes) from None
         if compilation.exit_code == 0:
             self._store(batch, compilation, rivals)
@@ -162,7 +162,7 @@ class Builder:
             # If the includes alone fail, no smaller batch can do better.
             try:
                 compilation, _ = _compile_steadily(model, [], processes)
-            except TooSlow:
+            except TookTooLong:
                 return _halves(batch)
             if compilation.exit_code == 0:
                 return _halves(batch)
@@ -177,7 +177,7 @@ class Builder:
         cause = f"{name} did not end within {processes.most_seconds:g} s, the --compile-timeout"
         try:
             compile_batch(model, [], processes)
-        except TooSlow:
+        except TookTooLong:
             self._hopeless[name] = cause
         return Killed(cause)
 

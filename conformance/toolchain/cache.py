@@ -44,7 +44,8 @@ def make_key(*inputs: str) -> str:
 class Entry:
     files: dict[str, Path]
     """By suffix. The kernels of one batch share them."""
-    facts: dict[str, int]
+    read_from_binary: dict[str, int]
+    """The facts that the template compiled in, and the registers and spills that ptxas reported."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ class Cache:
 
     def put(self, key: str, entry: Entry) -> None:
         names = [path.name for path in entry.files.values()]
-        self._write_record("entries", key, {"files": names, "facts": entry.facts})
+        self._write_record("entries", key, {"files": names, "facts": entry.read_from_binary})
 
     def add_file(self, content: bytes, suffix: str) -> Path:
         path = self.folder / "files" / (hashlib.sha256(content).hexdigest() + suffix)

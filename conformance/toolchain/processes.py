@@ -18,11 +18,11 @@ _SECONDS_BETWEEN_LOOKS = 1.0
 _GUARD = 'read -r group; read -r never; kill -s KILL -- "-$group"; rm -rf -- "$1"'
 
 
-class TooLarge(Exception):
+class TookTooMuchMemory(Exception):
     """A command was ended because of the memory that it took."""
 
 
-class TooSlow(Exception):
+class TookTooLong(Exception):
     """A command was ended because of the time that it took."""
 
 
@@ -65,9 +65,9 @@ class ProcessGroup:
             with suppress(subprocess.TimeoutExpired):
                 return process.communicate(timeout=_SECONDS_BETWEEN_LOOKS)[0]
             if most_bytes and _resident_bytes(process.pid) > most_bytes:
-                raise TooLarge
+                raise TookTooMuchMemory
             if time.monotonic() > deadline:
-                raise TooSlow
+                raise TookTooLong
 
 
 @contextmanager

@@ -39,7 +39,7 @@ def run(body, inputs=None, *, words=1, threads=32, blocks=1, run_on="cpu", timeo
     text = _MODULE.replace("BODY", body).replace("IN_BYTES", str(inputs[0].nbytes))
     executor = _executor(run_on)
     oldest = 90 if "m16n8k4.row.col.f64" in body else 89 if "e4m3" in body or "e5m2" in body else 80
-    capability = executor.device.capability or oldest
+    capability = executor.device.capability if executor.device.is_gpu else oldest
     if capability < oldest:
         pytest.skip(f"needs an SM{oldest} GPU")
     text, target = text.replace("OLDEST", str(oldest)), f"sm_{capability}"

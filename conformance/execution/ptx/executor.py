@@ -15,7 +15,7 @@ from conformance.execution.ptx.parser import parse_entry
 from conformance.execution.ptx.program import Program, load
 from conformance.execution.ptx.scheduler import Scheduler
 from conformance.execution.ptx.types import Violation
-from conformance.verdict import Failure, FailureKind, TooLarge
+from conformance.verdict import Failure, FailureKind, TooLargeForTheCpu
 
 # Far more than any operand spans, so that a stray address is nearest to the buffer that it was meant for.
 _ADDRESSES_PER_BUFFER = 1 << 44
@@ -73,7 +73,7 @@ class CpuExecutor(Executor):
             raise Failure(FailureKind.FAULT, headline)
         threads = prod(launch.grid + launch.block)
         if threads * sum(register.itemsize for register in program.symbols.initial) > _LARGEST_REGISTER_FILE:
-            raise TooLarge(
+            raise TooLargeForTheCpu(
                 f"a GPU, because the registers of {threads:,} threads exceed the CPU executor's 1 GiB"
             )
         # Blocks in step hide a missing wait for another block, so a second launch takes another order.

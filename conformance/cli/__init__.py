@@ -1,0 +1,139 @@
+"""Parses the arguments of the `conformance` command."""
+
+import argparse
+import os
+import re
+import sys
+from itertools import pairwise
+from pathlib import Path
+from typing import NoReturn
+
+from conformance.cli import commands
+from conformance.errors import UsageError
+from conformance.running import options
+from conformance.verdict import MachineTrouble
+
+_USAGE_ERROR = 4
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}. See `{self.prog} --help`.")
+
+
+def _parser() -> _Parser:
+    parser = _Parser(prog="conformance", description="Builds, runs and checks CUTLASS kernels.")
+    add_command = parser.add_subparsers(dest="command", required=True).add_parser
+    add_command("run", help="run [NAME...] [pytest options]: test the shipped suites, or any named kernels")
+
+    listing = add_command("list", help="print the names of the shipped cases")
+    listing.add_argument(
+        "words", nargs="*", metavar="WORD", help="list only the names that contain every word"
+    )
+    listing.add_argument("-k", action="append", default=[], metavar="WORD", help="the same")
+    listing.add_argument("--keys", action="store_true", help="head each group with what its kernels compute")
+    options.add_options(listing.add_argument, "level", "compilers")
+
+    show = add_command("show", help="print a kernel's CUDA source")
+    show.add_argument("name", metavar="NAME")
+    show.add_argument("--shim", action="store_true", help="print its host shim instead")
+
+    select = add_command("select", help="name the default kernel that serves a GEMM, or say why none does")
+    select.add_argument("types", metavar="TYPE", help="such as f16, or those of A, B and D: f16,f16,f16")
+    select.add_argument("sizes", metavar="MxNxK")
+    select.add_argument("--layouts", default="TNT", help="of A, B and D; T is row-major (default: TNT)")
+    select.add_argument("--batch", type=int, default=1, metavar="N")
+    select.add_argument("--alignment", metavar="A-B-C", help="elements that divide the pointers and strides")
+    select.add_argument("--gpu", metavar="ARCH", help="a compute capability (default: the GPU at hand)")
+    select.add_argument("--allow-tf32x3", action="store_true", help="let tensor cores multiply f32")
+
+    doctor = add_command("doctor", help="say what was found, what is missing and how to get it")
+    options.add_options(doctor.add_argument, "cutlass", "cuda_home", "kernel_cache")
+
+    digests = add_command(
+        "digests", help="compare the output bits of two runs, such as a GPU's and the CPU's"
+    )
+    digests.add_argument("files", nargs=2, type=Path, metavar="JUNIT")
+
+    report = add_command("report", help="merge JUnit files into one HTML page and a Markdown summary")
+    report.add_argument("files", nargs="+", type=Path, metavar="JUNIT", help="a file, or a folder of them")
+    report.add_argument("--html", type=Path, default=Path("reports/report.html"), metavar="FILE")
+    report.add_argument("--markdown", type=Path, default=Path("reports/summary.md"), metavar="FILE")
+    report.add_argument("--expect-files", type=int, metavar="N", help="any other number is incomplete")
+
+    diff = add_command("diff", help="say what changed between two runs, or between one run's compilers")
+    diff.add_argument("old", type=Path, metavar="OLD", help="a JUnit file, or a folder of them")
+    diff.add_argument(
+        "new", type=Path, nargs="?", metavar="NEW", help="left out, nvcc is compared with NVRTC"
+    )
+
+    faults = add_command("faults", help="plant faults in a copy of the headers, and say which are caught")
+    faults.add_argument(
+        "words", nargs="*", metavar="WORD", help="only the faults whose id or group contains one of these"
+    )
+    options.add_options(
+        faults.add_argument,
+        *("run_on", "compilers", "cutlass", "cuda_home", "target", "kernel_cache"),
+        *("data_seed", "kernel_timeout", "compile_timeout", "sanitize"),
+    )
+
+    cache = add_command("cache", help="show the kernel cache, and with a limit prune it")
+    cache.add_argument("--keep-days", type=float, metavar="N", help="remove what was not used for this long")
+    cache.add_argument(
+        "--keep-gb", type=float, metavar="N", help="remove the least recently used beyond this"
+    )
+    options.add_options(cache.add_argument, "kernel_cache")
+    return parser
+
+
+def _split_names(arguments: list[str]) -> tuple[list[str], list[str]]:
+    """Names come before the first option, or anywhere if they look like names and are no option's value."""
+    names, rest = list[str](), list[str]()
+    for before, argument in pairwise(["", *arguments]):
+        is_value = before in ("-k", "-m", "--kernel", "--deselect")
+        looks_like_one = re.match(r"(\S*::)?(test_)?SM\d+_Device_", argument, re.IGNORECASE) and not is_value
+        is_name = not argument.startswith("-") and (not rest or looks_like_one)
+        (names if is_name else rest).append(argument)
+    return names, rest
+
+
+def _dispatch(arguments: list[str]) -> int:
+    if arguments[:1] == ["run"]:
+        return commands.run(*_split_names(arguments[1:]))
+    given = _parser().parse_args(arguments)
+    match given.command:
+        case "list":
+            return commands.list_cases(options.read_settings(given), given.words + given.k, given.keys)
+        case "show":
+            return commands.show(given.name, "host" if given.shim else "device")
+        case "select":
+            return commands.select(given)
+        case "report":
+            return commands.report(given.files, given.html, given.markdown, given.expect_files)
+        case "diff":
+            return commands.diff(given.old, given.new)
+        case "cache":
+            return commands.cache(options.read_settings(given), given.keep_days, given.keep_gb)
+        case "faults":
+            return commands.faults(options.read_settings(given), given.words)
+        case "digests":
+            return commands.digests(*given.files)
+        case _:
+            return commands.doctor(options.read_settings(given))
+
+
+def main() -> int:
+    try:
+        exit_code = int(_dispatch(sys.argv[1:]))
+        sys.stdout.flush()
+    except UsageError as error:
+        print(f"conformance: {error}", file=sys.stderr)
+        return _USAGE_ERROR
+    except MachineTrouble as trouble:
+        print(f"conformance: trouble with the machine: {trouble}", file=sys.stderr)
+        return 1
+    except BrokenPipeError:
+        # A reader such as `head` has seen enough. Python would fail again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    return exit_code

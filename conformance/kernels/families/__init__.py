@@ -1,0 +1,1 @@
+"""One folder for each family. `testgen/families/` has a folder of the same name, which registers it."""

@@ -1,0 +1,133 @@
+"""The description of Hopper's FP8 GEMM with f32 scales for blocks of A and B."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import lcm
+from pathlib import Path
+from typing import ClassVar
+
+from conformance.elements import Element, f32
+from conformance.kernels import gemm_names
+from conformance.kernels.families.collective import rules as collective_rules
+from conformance.kernels.families.collective.kernel import CollectiveGemm
+from conformance.kernels.gemm_base import Scaling
+from conformance.kernels.gemm_keys import GemmKey
+from conformance.kernels.grammar import SHAPE, Grammar
+from conformance.kernels.kernel import Rules, Shape, labelled, spell
+from conformance.kernels.keys import FunctionalKey
+from conformance.kernels.multipliers import FP8_PAIRS, Multiplier, OpClass
+from conformance.kernels.nearest import Fields, one_axis_changed
+from conformance.kernels.schedules import BLOCKWISE_TAGS, Schedule, Tags
+
+# From this many scales in a tile, CUTLASS loads them by TMA, which takes them four at a time.
+_TMA_SCALES = 32
+
+
+@dataclass(frozen=True, kw_only=True)
+class BlockwiseGemmKey(GemmKey):
+    scale: Element
+    granularity: tuple[int, int, int]
+    scales_along_k: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class BlockwiseGemm(CollectiveGemm):
+    """D = activation(alpha*(SFA*A)*(SFB*B) + beta*C), with A and B in FP8.
+
+    SFA and SFB hold one f32 scale for each block of A and of B. The mainloop applies them as it moves each
+    tile's sums from the tensor cores to f32.
+    """
+
+    family_name: ClassVar[str] = "BlockwiseGemm"
+    template: ClassVar[Path] = Path(__file__).with_name("kernel.cu.j2")
+    key_type: ClassVar[type[FunctionalKey]] = BlockwiseGemmKey
+    multipliers: ClassVar[tuple[Multiplier, ...]] = (Multiplier((90,), OpClass.TENSOR_OP, FP8_PAIRS, (f32,)),)
+    schedule_tags: ClassVar[Tags] = BLOCKWISE_TAGS
+    grammar: ClassVar[Grammar] = gemm_names.grammar_with(
+        {
+            "scaleMxNxK": rf"_scale(?P<granularity>{SHAPE})",
+            "scales_along_k": r"_(?P<scales_along_k>scales_along_k)",
+        }
+    )
+
+    schedule: Schedule = Schedule.COOPERATIVE
+    granularity: Shape = (1, 128, 128)
+    """How far one scale reaches along M, N and K."""
+    scales_along_k: bool = False
+    """Whether neighbouring scales in memory run along K, and not along M and N."""
+
+    def _rules(self) -> Rules:
+        yield from collective_rules.type_rules(self)
+        yield (
+            all(operand.k_is_contiguous for operand in self.operands),
+            "blockwise scales need row-major A and column-major B",
+        )
+        yield self.stages == "auto", "the blockwise builder chooses the stages itself"
+        yield from collective_rules.output_rules(self)
+        yield from collective_rules.pipeline_rules(self)
+        yield self.granularity[2] == self.tile[2] >= 128, "a scale spans the tile's K, which is 128 or 256"
+        for extent, reach in zip(self.tile[:2], self.granularity[:2], strict=True):
+            yield reach > 0 and extent % reach == 0, "a scale's block divides the tile"
+        # A wider one nests the scales' fragment otherwise than the accumulators'.
+        yield (
+            self.granularity[1] in (1, 2, 4, 8, self.tile[1]),
+            "along N a scale spans the tile, or at most 8",
+        )
+
+    @staticmethod
+    def alternatives(given: Fields) -> Iterator[Fields]:
+        yield from one_axis_changed("granularity", given["granularity"], (1, 64, 128, 256))
+        yield from collective_rules.alternatives(given)
+
+    def _scale_extras(self) -> Iterator[str]:
+        yield f"scale{spell(self.granularity)}"
+        if self.scales_along_k:
+            yield "scales_along_k"
+
+    @property
+    def oldest_cutlass(self) -> tuple[str, str]:
+        if self.scales_along_k:
+            return "4.2", "blockwise scales that run along K"
+        if self.schedule.has("pingpong"):
+            return "3.9.1", "blockwise scales in a pingpong kernel"
+        return "3.9", "blockwise scales with layouts of their own"
+
+    @property
+    def scaling(self) -> Scaling:
+        return Scaling(f32, self.granularity)
+
+    @property
+    def fp8_span(self) -> float:
+        return self.granularity[2]
+
+    @property
+    def scale_alignments(self) -> tuple[int, int]:
+        """Of SFA and SFB, in scales."""
+        many_m, many_n = (self.tile[axis] // self.granularity[axis] >= _TMA_SCALES for axis in (0, 1))
+        uses_tma = many_m != many_n and not self.scales_along_k
+        return 4 if uses_tma and many_m else 1, 4 if uses_tma and many_n else 1
+
+    @property
+    def extent_steps(self) -> Shape:
+        *steps, k = super().extent_steps
+        m, n = (
+            lcm(step, alignment * reach) if alignment > 1 else step
+            for step, alignment, reach in zip(steps, self.scale_alignments, self.granularity, strict=False)
+        )
+        return m, n, k
+
+    @property
+    def key(self) -> BlockwiseGemmKey:
+        return BlockwiseGemmKey(
+            **vars(super().key), scale=f32, granularity=self.granularity, scales_along_k=self.scales_along_k
+        )
+
+    def promised_by_name(self) -> dict[str, int]:
+        return (
+            super().promised_by_name()
+            | labelled("scale", self.granularity)
+            | {"scales_along_k": self.scales_along_k}
+        )
+
+    def keywords(self) -> dict[str, str | int | bool]:
+        return super().keywords() | {"granularity": spell(self.granularity)}

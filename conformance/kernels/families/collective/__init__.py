@@ -1,0 +1,1 @@
+"""CUTLASS 3.x's dense GEMM, for Hopper and Blackwell."""

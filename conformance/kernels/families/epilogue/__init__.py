@@ -1,0 +1,1 @@
+"""A 2.x threadblock epilogue, with no mainloop before it."""

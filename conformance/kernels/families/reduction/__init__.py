@@ -1,0 +1,1 @@
+"""The kernel that sums the slices of a parallel split-K."""

@@ -1,0 +1,1 @@
+"""A walk over a matrix by CUTLASS's predicated tile iterator."""

@@ -1,0 +1,1 @@
+"""GEMMs that users wrote, given as a header and a type in it."""

@@ -1,0 +1,150 @@
+"""Cases as pytest items."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from conformance.errors import UsageError, unknown
+from conformance.kernels.kernel import Kernel
+from conformance.plugin.resuming import EarlierRun
+from conformance.reporting.failure_text import format_failure
+from conformance.reporting.junit import MACHINE_ERROR, RESUMED, Result, Status
+from conformance.running.case_run import CaseRun
+from conformance.running.environment import Environment
+from conformance.testgen.cases import Case, cases_of
+from conformance.testgen.registry import family_of, problem_classes
+from conformance.testgen.suite import Level, Suite
+from conformance.verdict import CannotRun, Failure, KnownFailure, MachineTrouble, NotOffered
+
+ENVIRONMENT = pytest.StashKey[Environment]()
+NAMED_CASES = pytest.StashKey[list[Case]]()
+EARLIER_RUN = pytest.StashKey[EarlierRun]()
+SUITES = pytest.StashKey[list[Suite]]()
+"""All that were collected, of any level."""
+DROPPED = pytest.StashKey[Counter[str]]()
+_NAMED = pytest.StashKey[dict[str, Kernel]]()
+_COLLECTED = pytest.StashKey[set[Case]]()
+
+
+class CaseItem(pytest.Item):
+    """One case as a pytest test. It turns each way in which a `CaseRun` can end into pytest's outcome."""
+
+    def __init__(self, *, case: Case, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self.case = case
+        self.add_marker(pytest.mark.kernel(**case.kernel.keywords(), compiler=case.compiler))
+
+    @property
+    def earlier_result(self) -> Result | None:
+        """Under `--resume`, the result that stands without a run."""
+        earlier = self.config.stash.get(EARLIER_RUN, None)
+        return earlier.result_of(self.case) if earlier else None
+
+    def runtest(self) -> None:
+        if result := self.earlier_result:
+            self._repeat(result)
+        else:
+            self._run()
+
+    def _repeat(self, result: Result) -> None:
+        """As an outcome of this run, so that it counts in the summary, the exit code and JUnit."""
+        self.user_properties[:] = (result.properties | {RESUMED: "true"}).items()
+        if result.status is Status.FAILED:
+            raise pytest.fail.Exception(result.text, pytrace=False)
+        if result.status is Status.KNOWN:
+            raise pytest.xfail.Exception(result.text)
+        if not result.status.is_pass:
+            raise pytest.skip.Exception(result.text, _use_item_location=True)
+
+    def _run(self) -> None:
+        run = CaseRun(self.case, self.config.stash[ENVIRONMENT])
+        try:
+            run.run()
+        except Failure as failure:
+            run.properties["failure"] = failure.kind.value
+            run.properties |= {"mismatch_map": failure.picture} if failure.picture else {}
+            environment, node = self.config.stash[ENVIRONMENT], f"{os.path.relpath(self.path)}::{self.name}"
+            text = format_failure(failure, self.case, environment, run.smallest_evidence(failure), node)
+            raise pytest.fail.Exception(text, pytrace=False) from None
+        except (MachineTrouble, MemoryError) as trouble:
+            cause = str(trouble) if isinstance(trouble, MachineTrouble) else "the host is out of memory"
+            run.properties[MACHINE_ERROR] = cause
+            text = f"trouble with the machine, which says nothing about the kernel: {cause}"
+            raise pytest.fail.Exception(text, pytrace=False) from None
+        except KnownFailure as known:
+            raise pytest.xfail.Exception(str(known)) from None
+        except CannotRun as need:
+            raise pytest.skip.Exception(f"compiled, not run: needs {need}", _use_item_location=True) from None
+        except NotOffered as cause:
+            run.properties["not_built"] = str(cause)
+            raise pytest.skip.Exception(f"not built: {cause}", _use_item_location=True) from None
+        finally:
+            self.user_properties[:] = run.properties.items()
+
+    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
+        if isinstance(excinfo.value, pytest.fail.Exception):
+            return str(excinfo.value)
+        return super().repr_failure(excinfo, style)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, self.name
+
+
+class NamedCases(pytest.Collector):
+    """The cases that `--kernel` names, in place of any suite."""
+
+    def collect(self) -> Iterator[CaseItem]:
+        return _items(self, self.config.stash[NAMED_CASES])
+
+
+def suite_items(parent: pytest.Collector, suite: Suite) -> list[CaseItem]:
+    environment = parent.config.stash[ENVIRONMENT]
+    settings = environment.settings
+    parent.config.stash.setdefault(SUITES, []).append(suite)
+    if not settings.level.includes(suite.level):
+        return []
+    for kernel in suite.kernels:
+        _check_kernel(parent.config, kernel)
+    parent.config.stash.setdefault(DROPPED, Counter()).update(suite.dropped)
+    return list(
+        _items(parent, cases_of(suite.kernels, settings.level, settings.compilers, environment.issues))
+    )
+
+
+def with_ported_cases(items: Iterable[pytest.Item]) -> Iterator[pytest.Item]:
+    """Each method that `add_test_gemm` made becomes a case, if the run's level and compilers have it."""
+    for item in items:
+        case = getattr(getattr(item, "obj", None), "conformance_case", None)
+        settings = item.config.stash[ENVIRONMENT].settings
+        if not isinstance(case, Case):
+            yield item
+        elif case.compiler in settings.compilers and settings.level.includes(Level.STANDARD):
+            assert item.parent
+            ported = CaseItem.from_parent(item.parent, name=case.name, case=case)
+            if reason := getattr(getattr(item, "cls", None), "__unittest_skip_why__", None):
+                ported.add_marker(pytest.mark.skip(reason=reason))
+            yield ported
+
+
+def _check_kernel(config: pytest.Config, kernel: Kernel) -> None:
+    """That it has a family, and a name of its own. Only a user's kernel has a name that leaves something
+    unsaid.
+    """
+    if config.stash.setdefault(_NAMED, {}).setdefault(kernel.name, kernel) != kernel:
+        raise UsageError(f"two different kernels have the name {kernel.name}. Give each a label.")
+    for name in family_of(kernel).unsupported_classes(kernel):
+        if name not in problem_classes():
+            raise unknown("class of problems", name, problem_classes())
+
+
+def _items(parent: pytest.Collector, cases: Iterable[Case]) -> Iterator[CaseItem]:
+    # Suites of one file may overlap, and pytest would run a repeated id twice.
+    collected = parent.stash.setdefault(_COLLECTED, set())
+    for case in cases:
+        if case not in collected:
+            collected.add(case)
+            yield CaseItem.from_parent(parent, name=case.name, case=case)

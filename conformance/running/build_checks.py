@@ -1,0 +1,56 @@
+"""What must hold of a built kernel before it is launched."""
+
+from collections.abc import Mapping
+
+from conformance.arch import REGISTERS_PER_BLOCK, Target
+from conformance.execution.plan import Device
+from conformance.kernels.kernel import Kernel
+from conformance.testgen.cases import Case
+from conformance.verdict import CannotRun, Failure, FailureKind
+
+
+def check_name(case: Case, target: Target | None, read_from_binary: Mapping[str, int]) -> None:
+    """That the binary is the kernel of the case's name, from its compiler and for its target."""
+    promised = case.kernel.promised_by_name() | {
+        "nvrtc": case.compiler == "nvrtc",
+        "capability": target.capability if target else 0,
+    }
+    differences = [
+        f"{label} is {read_from_binary.get(label, 'missing')}, not {int(value)}"
+        for label, value in promised.items()
+        if read_from_binary.get(label) != value
+    ]
+    if differences:
+        raise Failure(FailureKind.NAME, f"the binary is not what its name says: {'; '.join(differences)}")
+
+
+def check_layouts(shim: dict[str, int], binary: dict[str, int]) -> None:
+    """That host and kernel agree on the parameters. Two compilers built them, and may pad a struct
+    differently.
+    """
+    if not shim:
+        raise Failure(FailureKind.VACUOUS, "the host shim does not say how it lays out Params")
+    differences = [
+        f"{label} is {value} on the host and {binary.get(label, 'missing')} in the kernel"
+        for label, value in shim.items()
+        if binary.get(label) != value
+    ]
+    if differences:
+        headline = "host and kernel lay out Params or shared memory differently, so nothing was launched"
+        raise Failure(FailureKind.FAULT, headline, {"layout": "\n".join(differences)})
+
+
+def check_device(
+    device: Device, kernel: Kernel, target: Target | None, read_from_binary: Mapping[str, int]
+) -> None:
+    """Raises CannotRun, with what the kernel needs, if this is a GPU that lacks it."""
+    if not device.is_gpu:
+        return
+    if target and not target.runs_on(device.capability):
+        later = " or later" * kernel.builds_for(Target.native(kernel.arch + 10))
+        raise CannotRun(f"an SM{kernel.arch} GPU{later}")
+    if device.shared_bytes and (needed := read_from_binary["shared_bytes"]) > device.shared_bytes:
+        raise CannotRun(f"a GPU with {needed:,} bytes of shared memory for each block")
+    registers, threads = read_from_binary["registers"], read_from_binary["threads"]
+    if registers * threads > REGISTERS_PER_BLOCK:
+        raise CannotRun(f"{registers} registers for each of {threads} threads")

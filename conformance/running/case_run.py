@@ -1,0 +1,186 @@
+"""One case, from its build to its verdict."""
+
+import textwrap
+from collections.abc import Sequence
+
+from conformance.running.attempts import BuiltKernel, Evidence
+from conformance.running.build_checks import check_device, check_layouts, check_name
+from conformance.running.environment import Environment
+from conformance.running.issue_policy import IssuePolicy
+from conformance.running.problem_sources import FamilyProblems, ProblemSource, ShapeProblems
+from conformance.running.record import CaseRecord
+from conformance.testgen.cases import Case
+from conformance.testgen.family import BuildFacts
+from conformance.testgen.problem import Problem
+from conformance.testgen.registry import family_of
+from conformance.toolchain.cache import Entry
+from conformance.verdict import CannotRun, DoesNotFit, Failure, FailureKind, MachineTrouble, NotOffered
+
+_TEXT_WIDTH = 96
+
+
+class CaseRun:
+    """Builds one case, checks the binary, runs its problems and gives the verdict.
+
+    `run` returns only for a pass. Every other ending is one of the exceptions in `conformance.verdict`.
+    `properties` is for JUnit, and holds whatever was learnt before that ending.
+    """
+
+    def __init__(self, case: Case, environment: Environment) -> None:
+        self._case, self._environment, self._family = case, environment, family_of(case.kernel)
+        self._binary, self._shim = environment.units(case)
+        self._policy = IssuePolicy(case, environment)
+        self._record = CaseRecord(case, self._binary, environment)
+        self._evidence = dict[FailureKind, Evidence]()
+        self.properties = self._record.properties
+
+    def run(self) -> None:
+        if obstacle := self._environment.obstacle(self._case):
+            raise NotOffered(obstacle)
+        try:
+            failures = self._run_all(self._problem_sources(self._build()))
+        except Failure as failure:
+            failures = [failure]
+        except CannotRun:
+            self._policy.refuse_an_unexpected_pass(has_run=False)
+            raise
+        if unexpected := self._policy.unexpected(failures):
+            first, *others = unexpected
+            if others:
+                first.details["also"] = _describe_other_failures(others, self._record.problems_run)
+            self._policy.name_likely_cause(first)
+            raise first
+        if failures:
+            raise self._policy.excuse(failures[0])
+        if not self._record.problems_run:
+            raise Failure(FailureKind.VACUOUS, "no problem ran")
+        self._policy.refuse_an_unexpected_pass(has_run=True)
+        self._record.note_pass()
+
+    def smallest_evidence(self, failure: Failure) -> Evidence | None:
+        """For a failure that `run` raised, if it belongs to one problem."""
+        evidence = self._evidence.get(failure.kind)
+        if not evidence or failure.kind is FailureKind.VACUOUS:
+            return None
+        return evidence if self._sanitizer else self._built.shrink(evidence, self._policy.allows)
+
+    @property
+    def _sanitizer(self) -> str | None:
+        return self._environment.sanitizer_on(self._built.device)
+
+    def _build(self) -> BuildFacts:
+        """Makes `_built`, a kernel that is what its name says and that the device can run."""
+        case, environment, target = self._case, self._environment, self._binary.target
+        binary = self._build_binary()
+        facts = binary.read_from_binary
+        self._record.note_resources(facts)
+        check_name(case, target, facts)
+        self.properties |= case.kernel.chosen_by_cutlass(facts)
+        shim = environment.builder.get(self._shim)
+        check_layouts(shim.read_from_binary, facts)
+        kernel = self._family.as_built(case.kernel, facts, environment.tools.cutlass.release)
+        if target and (missing := kernel.missing_from(target)):
+            raise NotOffered(f"{target} has no {missing}")
+        self._policy.learn(kernel)
+        if not (device := environment.device_for(self._binary)):
+            raise CannotRun("--run-on gpu or cpu")
+        check_device(device, case.kernel, target, facts)
+        self._built = BuiltKernel(
+            self._family, kernel, case.kernel.symbol, binary.files | shim.files, device, environment
+        )
+        return BuildFacts(facts, device.multiprocessors, device.most_blocks(facts))
+
+    def _build_binary(self) -> Entry:
+        builder, case = self._environment.builder, self._case
+        try:
+            return builder.get(self._binary)
+        except Failure as failure:
+            if not (cause := self._family.why_not_offered(case.kernel, case.compiler, failure.headline)):
+                raise
+            # nvcc builds the shim from the same headers. If that fails too, they are simply wrong.
+            builder.get(self._shim)
+            raise NotOffered(cause) from None
+
+    def _problem_sources(self, facts: BuildFacts) -> list[ProblemSource]:
+        sources: list[ProblemSource] = [FamilyProblems(self._built, facts, self._record)]
+        if self._case.takes_shapes:
+            sources.append(ShapeProblems(self._built, self._record))
+        every = [problem for source in sources for problem in source.problems]
+        for name, cause in self._policy.set_aside(every, self._family.unsupported_classes(self._case.kernel)):
+            self._record.note_set_aside(name, cause)
+        for source in sources:
+            source.problems = list(filter(self._policy.selects, source.problems))
+        return sources
+
+    def _run_all(self, sources: Sequence[ProblemSource]) -> list[Failure]:
+        try:
+            failures = self._run_problems(sources)
+        finally:
+            findings = self._environment.sandbox(self._built.device).end_case()
+        if self._sanitizer:
+            self.properties["sanitizer"] = self._sanitizer
+        return _with_findings(failures, findings)
+
+    def _run_problems(self, sources: Sequence[ProblemSource]) -> list[Failure]:
+        """Goes on after a mismatch, since which problems fail says much about the cause."""
+        failures = list[Failure]()
+        for source in sources:
+            source.prepare()
+            for problem in source.problems:
+                try:
+                    self._run_problem(source, problem)
+                except Failure as failure:
+                    failures.append(failure)
+                    # A sanitizer ends the threads that it objects to, and split-K would wait for ever.
+                    if failure.kind is not FailureKind.MISMATCH or self._sanitizer:
+                        return failures
+                except (CannotRun, MachineTrouble) as cause:
+                    if source.leaves_out(problem, cause):
+                        continue
+                    # What has failed already is a verdict, whatever becomes of the rest.
+                    if failures:
+                        failures[0].details["stopped"] = (
+                            f'at "{problem.purpose}", which could not run: {cause}'
+                        )
+                        return failures
+                    if isinstance(cause, DoesNotFit):
+                        raise MachineTrouble(f"an ordinary problem cannot get {cause}") from None
+                    raise
+        return failures
+
+    def _run_problem(self, source: ProblemSource, problem: Problem) -> None:
+        context = {"purpose": problem.purpose}
+        try:
+            outcome = self._built.attempt(problem)
+        except Failure as failure:
+            failure.details = context | failure.details
+            raise
+        self._record.note_problem(self._built.device)
+        source.note_run(problem, [] if isinstance(outcome, Evidence) else outcome)
+        if isinstance(outcome, Evidence):
+            outcome.failure.details = (
+                {"problem": outcome.trial.description} | context | outcome.failure.details
+            )
+            # The first of each kind is enough for a report, and operands can be large.
+            self._evidence.setdefault(outcome.failure.kind, outcome)
+            raise outcome.failure
+
+
+def _with_findings(failures: list[Failure], findings: list[Failure]) -> list[Failure]:
+    """A sanitizer that stops a kernel knows why. One that was stopped with the kernel adds nothing."""
+    if not (findings and failures) or failures[-1].kind is FailureKind.MISMATCH:
+        return findings + failures
+    if findings[0].kind is FailureKind.VACUOUS:
+        failures[-1].details |= findings[0].details
+        return failures
+    findings[0].details = failures[-1].details | findings[0].details
+    return findings + failures[:-1]
+
+
+def _describe_other_failures(others: Sequence[Failure], problems_run: int) -> str:
+    """A mismatch gets only its purpose. Any other failure ended the case, and gets its cause too."""
+    purposes = [
+        other.details.get("purpose", "any") + ("" if other.kind is FailureKind.MISMATCH else f" ({other})")
+        for other in others
+    ]
+    return textwrap.fill(f"{len(others)} more of {problems_run} problems: {'; '.join(purposes)}", _TEXT_WIDTH)

@@ -1,0 +1,69 @@
+"""What JUnit says about one case."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+from conformance.execution.plan import Device
+from conformance.reference.casts import Values
+from conformance.running.environment import Environment
+from conformance.testgen.cases import Case
+from conformance.toolchain.compilation import Unit
+
+NOT_KNOWN = "none"
+SHAPES = "shapes"
+"""The property that counts the shapes of `--problems` that ran."""
+NO_ROOM = "too few addresses on the device"
+
+_RESOURCES = ("registers", "spill_bytes", "shared_bytes")
+
+
+class CaseRecord:
+    """Collects a case's JUnit properties as it runs, so that one which ends early has those so far."""
+
+    def __init__(self, case: Case, binary: Unit, environment: Environment) -> None:
+        tools = environment.tools
+        self.problems_run = 0
+        self.properties: dict[str, object] = {
+            "compiler": case.compiler,
+            "compiler_version": binary.compiler.version,
+            "cutlass_version": tools.cutlass.version,
+            "cutlass_headers": tools.headers_digest,
+            "cutlass_commit": tools.cutlass.commit or NOT_KNOWN,
+            "cuda_version": tools.toolkit.nvcc_version,
+            "device": environment.device.name if environment.device else NOT_KNOWN,
+            "target": str(binary.target or "host"),
+            "data_seed": environment.settings.data_seed,
+            "ran_on": NOT_KNOWN,
+            "problems": 0,
+            **dict.fromkeys((*_RESOURCES, "output_digest"), NOT_KNOWN),
+            **({SHAPES: 0} if environment.shapes and case.takes_shapes else {}),
+        }
+        self._counts = Counter[str]()
+        self._set_aside = dict[str, None]()
+        self._digest, self._has_digest = hashlib.sha256(), False
+
+    def note_resources(self, read_from_binary: Mapping[str, int]) -> None:
+        self.properties |= {name: read_from_binary[name] for name in _RESOURCES if name in read_from_binary}
+
+    def note_problem(self, device: Device) -> None:
+        self.problems_run += 1
+        self.properties |= {"ran_on": device.name, "problems": self.problems_run}
+
+    def count(self, name: str) -> None:
+        self._counts[name] += 1
+        self.properties[name] = self._counts[name]
+
+    def note_set_aside(self, problem_class: str, cause: str) -> None:
+        self._set_aside[f"{problem_class} ({cause})"] = None
+        self.properties["set_aside"] = ", ".join(self._set_aside)
+
+    def digest(self, exact_outputs: Iterable[Values]) -> None:
+        for values in exact_outputs:
+            self._digest.update(values.tobytes())
+            self._has_digest = True
+
+    def note_pass(self) -> None:
+        """Only a case that passed has a digest."""
+        if self._has_digest:
+            self.properties["output_digest"] = self._digest.hexdigest()[:32]

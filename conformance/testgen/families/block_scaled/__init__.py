@@ -1,0 +1,29 @@
+"""How Blackwell's block-scaled GEMM is tested."""
+
+from functools import partial
+
+from conformance.kernels.families.block_scaled.kernel import BlockScaledGemm
+from conformance.reference.epilogues import Combination
+from conformance.reference.expectation import Expectation
+from conformance.testgen.families.block_scaled.trials import scaled_trial
+from conformance.testgen.families.collective import AnyCollectiveFamily
+from conformance.testgen.families.collective.problems import CollectiveProblem
+from conformance.testgen.trial import Trial
+
+
+class BlockScaledFamily(AnyCollectiveFamily[BlockScaledGemm]):
+    kernel_type = BlockScaledGemm
+
+    def lay_out(
+        self,
+        kernel: BlockScaledGemm,
+        problem: CollectiveProblem,
+        reference: Combination,
+        expectation: Expectation,
+    ) -> Trial:
+        return scaled_trial(
+            kernel, reference, expectation, partial(super().lay_out, kernel, problem, reference)
+        )
+
+
+FAMILIES = (BlockScaledFamily(),)

@@ -1,0 +1,56 @@
+"""How Hopper's GEMM with scales for blocks of A and B is tested."""
+
+from collections.abc import Mapping
+from dataclasses import fields, replace
+
+from packaging.version import Version
+
+from conformance.buffers import Buffer
+from conformance.elements import f32
+from conformance.kernels.families.blockwise.kernel import BlockwiseGemm
+from conformance.kernels.kernel import Shape
+from conformance.reference import casts
+from conformance.reference.epilogues import Combination
+from conformance.reference.expectation import Expectation
+from conformance.testgen.families.collective import AnyCollectiveFamily
+from conformance.testgen.families.collective.problems import CollectiveProblem
+from conformance.testgen.trial import Trial
+
+
+class BlockwiseFamily(AnyCollectiveFamily[BlockwiseGemm]):
+    kernel_type = BlockwiseGemm
+
+    def as_built(
+        self, kernel: BlockwiseGemm, read_from_binary: Mapping[str, int], cutlass: Version
+    ) -> BlockwiseGemm:
+        given = {each.name: getattr(kernel, each.name) for each in fields(kernel) if each.init}
+        return _WithWholeTilesOfK(**given) if cutlass < Version("4.2") else kernel
+
+    def lay_out(
+        self,
+        kernel: BlockwiseGemm,
+        problem: CollectiveProblem,
+        reference: Combination,
+        expectation: Expectation,
+    ) -> Trial:
+        trial = super().lay_out(kernel, problem, reference, expectation)
+        along_k = {"SFA": reference.operands["SFA"], "SFB": reference.operands["SFB"].swapaxes(1, 2)}
+        buffers = {
+            name: Buffer.whole(
+                name, casts.encode(f32, each if kernel.scales_along_k else each.swapaxes(1, 2)), 4 * count
+            )
+            for (name, each), count in zip(along_k.items(), kernel.scale_alignments, strict=True)
+        }
+        return replace(trial, buffers=trial.buffers | buffers)
+
+
+class _WithWholeTilesOfK(BlockwiseGemm):
+    """Before CUTLASS 4.2, `can_implement` says that K must be a multiple of the tile's."""
+
+    @property
+    def extent_steps(self) -> Shape:
+        m, n, _ = super().extent_steps
+        return m, n, self.tile[2]
+
+
+FAMILIES = (BlockwiseFamily(),)

@@ -1,0 +1,247 @@
+"""The problems of a convolution. They follow from the kernel's tile, stages and declared alignment."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from math import prod
+from typing import Any, ClassVar
+
+from conformance.elements import f16
+from conformance.kernels.families.conv.fields import IteratorAlgorithm, SplitK
+from conformance.kernels.families.conv.kernel import Conv
+from conformance.reference.families.conv import Geometry, Operator
+from conformance.testgen.combination_problems import (
+    SPLIT_K_CLASSES,
+    CombinationProblem,
+    Data,
+    Strides,
+    scalar_problems,
+    value_problems,
+    with_real_values,
+    with_unrounded_values,
+)
+from conformance.testgen.gemms.problems import linear_epilogue, with_scalars_for
+from conformance.testgen.problem import Axis, ProblemClasses
+
+# The optimized iterators keep a bit for each tap along an axis, and refuse more.
+_MOST_TAPS = 32
+_ONES, _ZEROS = (1, 1, 1), (0, 0, 0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConvProblem(CombinationProblem):
+    """M, N and K are those of the implicit GEMM."""
+
+    CLASSES: ClassVar[ProblemClasses] = {
+        **CombinationProblem.CLASSES,
+        **SPLIT_K_CLASSES,
+        "uneven_a": lambda p: "A" in p.uneven,
+        "uneven_b": lambda p: "B" in p.uneven,
+        "derived_dilated": lambda p: p.derives_output and max(p.geometry.dilation) > 1,
+    }
+
+    geometry: Geometry
+    slices: int = 1
+    parallel: bool = False
+    uneven: str = ""
+    """The operands whose every stride is padded. The others' pixels, or taps, are equally far apart."""
+    derives_output: bool = False
+    """Whether CUTLASS computes the output's extents. Otherwise the harness tells it."""
+    m: int = field(init=False)
+    n: int = field(init=False)
+    k: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        for name, extent in zip("mnk", self.geometry.implicit_gemm, strict=True):
+            object.__setattr__(self, name, extent)
+
+    @property
+    def slices_through_d(self) -> int:
+        return 1 if self.parallel else self.slices
+
+    def shape(self, operand: str) -> tuple[int, int, int]:
+        """Each tensor is drawn as a matrix whose sums run as a GEMM's do, so that it can be thinned alike."""
+        if operand == "C":
+            return super().shape(operand)
+        size = prod(self.geometry.tensors[operand == "B"])
+        if operand == "A":
+            rows = (
+                self.m if self.geometry.operator is Operator.WGRAD else size // self.geometry.tensors[0][-1]
+            )
+            return 1, rows, size // rows
+        columns = self.n if self.geometry.operator is Operator.FPROP else self.geometry.channels
+        return 1, size // columns, columns
+
+
+def conv_problems(kernel: Conv, multiprocessors: int) -> list[ConvProblem]:
+    sizes = _Sizes(kernel)
+    base = sizes.problem("")
+    every = [
+        *_extents(sizes),
+        *_windows(sizes),
+        *(replace(base, purpose=f"every stride of {operand} padded", uneven=operand) for operand in "AB"),
+        *scalar_problems(base),
+        *_integer_values(sizes),
+        *_real_values(sizes),
+        *_scheduling(sizes, multiprocessors),
+    ]
+    return [
+        with_scalars_for(kernel.gemm, problem) for problem in every if _is_offered(kernel, problem.geometry)
+    ]
+
+
+def _is_offered(kernel: Conv, geometry: Geometry) -> bool:
+    """CUTLASS's dgrad takes strides or dilation, and refuses the other."""
+    if kernel.strided:
+        return max(geometry.dilation) == 1
+    return kernel.operator is not Operator.DGRAD or max(geometry.stride) == 1
+
+
+class _Sizes:
+    """Makes problems from extents along the implicit GEMM's axes, whichever operator it is."""
+
+    def __init__(self, kernel: Conv) -> None:
+        self.kernel = kernel
+        (m, n, k), (a, b, d) = kernel.tile, kernel.gemm.alignment
+        self.is_wgrad = kernel.operator is Operator.WGRAD
+        self.width = Axis(n, d if kernel.operator is Operator.FPROP else max(b, d))
+        """D's channels."""
+        self.inner = Axis(m if self.is_wgrad else k, max(a, b) if kernel.operator is Operator.FPROP else a)
+        """A's channels. They are summed, except in wgrad."""
+        self.pixels = Axis(k * kernel.slices if self.is_wgrad else m, 1)
+        """They are summed in wgrad."""
+
+    def problem(
+        self, purpose: str, inner: int = 0, width: int = 0, strides: Strides = Strides.PADDED, **changes: Any
+    ) -> ConvProblem:
+        """By default it is small, and ragged in every direction."""
+        kernel = self.kernel
+        inner = inner or self.inner.extent(0.5 if self.is_wgrad else kernel.slices - 0.5, 1)
+        if kernel.iterator is IteratorAlgorithm.FIXED_CHANNELS:
+            inner = self.inner.step
+        width = width or self.width.extent(0.25 if self.is_wgrad else 0.5, 1)
+        channels, filters = (inner, width) if kernel.operator is Operator.FPROP else (width, inner)
+        spatial = {
+            "image": (2, 5, 7),
+            "window": (2, 3, 2),
+            "padding": (1, 1, 0),
+            "stride": _ONES,
+            "dilation": _ONES,
+        }
+        given = {"images": 2, **spatial, **changes}
+        given |= {name: given[name][-kernel.rank :] for name in spatial}
+        return ConvProblem(
+            purpose,
+            geometry=Geometry(kernel.operator, channels=channels, filters=filters, **given),
+            strides=strides,
+            slices=kernel.slices,
+            parallel=kernel.split_k is SplitK.PARALLEL,
+        )
+
+    def pointwise(self, purpose: str, pixels: int, inner: int, width: int, **changes: Any) -> ConvProblem:
+        """A filter of one tap, so that the implicit GEMM has just these extents."""
+        shape: dict[str, Any] = {"images": 1, "image": (1, 1, pixels), "window": _ONES, "padding": _ZEROS}
+        return self.problem(purpose, inner, width, **shape | changes)
+
+    def summing(self, purpose: str, tiles: float, steps: int) -> ConvProblem:
+        """A pointwise problem whose every slice sums about that many tiles."""
+        if self.is_wgrad:
+            return self.pointwise(purpose, self.pixels.extent(tiles, steps), 0, 0)
+        return self.pointwise(
+            purpose, self.pixels.extent(0.5, 1), self.inner.extent(tiles * self.kernel.slices, steps), 0
+        )
+
+
+def channel_steps(kernel: Conv) -> dict[str, int]:
+    """Every legal number of channels, and of filters, is a multiple of its step."""
+    sizes = _Sizes(kernel)
+    names = ("channels", "filters") if kernel.operator is Operator.FPROP else ("filters", "channels")
+    return dict(zip(names, (sizes.inner.step, sizes.width.step), strict=True))
+
+
+def _extents(sizes: _Sizes) -> Iterator[ConvProblem]:
+    pixels, inner, width, stages = sizes.pixels, sizes.inner, sizes.width, sizes.kernel.stages
+    yield sizes.pointwise("one whole tile", pixels.tile, inner.tile, width.tile, strides=Strides.PACKED)
+    yield sizes.pointwise("the smallest legal", 1, inner.step, width.step, strides=Strides.PACKED)
+    yield sizes.pointwise("just short of a tile", pixels.tile - 1, inner.extent(1, -1), width.extent(1, -1))
+    yield sizes.pointwise("just past a tile", pixels.tile + 1, inner.extent(1, 1), width.extent(1, 1))
+    several = sizes.problem("several tiles", inner.extent(1, 1), width.extent(1, 3), Strides.PACKED, images=5)
+    yield replace(several, launches=2)
+    yield sizes.problem("the fewest channels", inner.step, width.step)
+    yield sizes.problem("three accesses of channels", 3 * inner.step, 3 * width.step, window=(1, 3, 3))
+    yield sizes.summing("K just short of the stages", stages, -1)
+    yield sizes.summing("K just past the stages", stages, 1)
+    yield sizes.summing("K that wraps the stages twice", 2 * stages + 0.5, 1)
+
+
+def _windows(sizes: _Sizes) -> Iterator[ConvProblem]:
+    """Every quantity differs between the axes, so that no axis can stand in for another."""
+    strided = {
+        "image": (5, 8, 10),
+        "stride": (4, 2, 3),
+        "window": (2, 4, 5),
+        "padding": (0, 2, 1),
+        "images": 1,
+    }
+    dilated = {"image": (5, 6, 7), "dilation": (4, 2, 3), "padding": (0, 1, 2), "images": 1}
+    shapes: dict[str, dict[str, Any]] = {
+        "a different window and padding on each axis": {"window": (2, 3, 4), "padding": (0, 2, 1)},
+        "strides": strided,
+        "strides past the window": {"image": (4, 9, 8), "stride": (3, 4, 5)},
+        "dilation": dilated,
+        "strides and dilation": dilated | {"image": (7, 9, 10), "stride": (2, 3, 2), "padding": (1, 3, 2)},
+    }
+    few: dict[str, Any] = {"inner": sizes.inner.extent(0, 3), "width": sizes.width.extent(0, 3)}
+    for purpose, shape in shapes.items():
+        yield sizes.problem(purpose, **few | shape)
+        yield sizes.problem(f"{purpose}, in true convolution", flipped=True, **few | shape)
+    derived: dict[str, dict[str, Any]] = {
+        "padding": {"padding": (0, 2, 1)},
+        "strides": strided,
+        "dilation": {"image": (8, 8, 9), "window": (1, 3, 3), "dilation": (1, 2, 3), "padding": _ZEROS},
+    }
+    for purpose, shape in derived.items():
+        problem = sizes.problem(f"{purpose}, with the output's extents left to CUTLASS", **few | shape)
+        yield replace(problem, derives_output=True)
+    edges: dict[str, dict[str, Any]] = {
+        "a window as large as the image": {"image": (2, 3, 4), "window": (2, 3, 4), "padding": _ZEROS},
+        "a window larger than the image": {"image": (1, 2, 3), "window": (2, 3, 4), "padding": (1, 2, 1)},
+        "padding wider than the window": {"image": (1, 3, 4), "window": (1, 2, 1), "padding": (1, 3, 2)},
+        "strides past the image": {"image": (1, 2, 3), "stride": (2, 3, 4), "images": 3},
+        "less padding on the far side": {"cropped": True},
+        "the widest window": {"image": (1, 2, 35), "window": (1, 1, _MOST_TAPS), "padding": (0, 0, 1)},
+        "the tallest window": {"image": (1, 35, 2), "window": (1, _MOST_TAPS, 1), "padding": (0, 1, 0)},
+    }
+    yield from (sizes.problem(purpose, **few | shape) for purpose, shape in edges.items())
+
+
+def _integer_values(sizes: _Sizes) -> Iterator[ConvProblem]:
+    # A window would mix large and small rows of A, so that every sum overflows.
+    pointwise = sizes.pointwise("", sizes.pixels.extent(1, 1), 0, 0).geometry
+    for problem in value_problems(sizes.problem(""), linear_epilogue(sizes.kernel.gemm)):
+        yield replace(problem, geometry=pointwise) if problem.data is Data.SATURATING else problem
+
+
+def _real_values(sizes: _Sizes) -> Iterator[ConvProblem]:
+    gemm = sizes.kernel.gemm
+    # A narrow accumulator's bound grows past its result if K is long.
+    short = sizes.problem(
+        "", sizes.inner.extent(0.25), images=1, image=(1, 4, 7), window=(1, 3, 2), padding=(0, 1, 0)
+    )
+    if not gemm.output.is_integer:
+        yield with_real_values(short if gemm.accumulator == f16 else sizes.problem(""))
+        if gemm.multiplier.narrows_to:
+            yield with_unrounded_values(short)
+
+
+def _scheduling(sizes: _Sizes, multiprocessors: int) -> Iterator[ConvProblem]:
+    pixels, inner, width, swizzle = sizes.pixels, sizes.inner, sizes.width, sizes.kernel.swizzle
+
+    def tiled(purpose: str, along_m: int, columns: int) -> ConvProblem:
+        if sizes.is_wgrad:
+            return sizes.pointwise(purpose, pixels.extent(1, -1), inner.extent(along_m, -1), columns)
+        return sizes.pointwise(purpose, pixels.extent(along_m, -1), 0, columns)
+
+    many = tiled("more tiles than multiprocessors", 2 * multiprocessors + 1, width.extent(0, 3))
+    yield replace(many, is_sized_by_device=True)
+    if swizzle > 1:
+        yield tiled("a full swizzle and more", 3, width.extent(swizzle, 1))

@@ -1,0 +1,105 @@
+"""The problems of a 2.x `GemmUniversal`: the common ones, split-K, swizzles and stream-K."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import count
+from typing import ClassVar
+
+from conformance.kernels.families.gemm.kernel import Gemm
+from conformance.testgen.combination_problems import SPLIT_K_CLASSES
+from conformance.testgen.family import BuildFacts
+from conformance.testgen.gemms.problems import (
+    GemmProblem,
+    axes,
+    base_problem,
+    real_problem,
+    with_common_problems,
+)
+from conformance.testgen.problem import Axis, ProblemClasses
+
+
+@dataclass(frozen=True)
+class UniversalProblem(GemmProblem):
+    CLASSES: ClassVar[ProblemClasses] = {**GemmProblem.CLASSES, **SPLIT_K_CLASSES}
+
+    slices: int = 1
+    parallel: bool = False
+    """Whether a second kernel sums the slices of K. Otherwise each adds to D in its turn."""
+    stream_k_multiprocessors: int = -1
+    """How many multiprocessors stream-K is told to fill; -1 is all."""
+
+    @property
+    def modes(self) -> dict[str, int]:
+        own = ("slices", "parallel", "stream_k_multiprocessors")
+        return super().modes | {name: getattr(self, name) for name in own}
+
+
+def universal_problems(kernel: Gemm, built: BuildFacts) -> list[UniversalProblem]:
+    base, (_, _, k) = base_problem(kernel, UniversalProblem), axes(kernel)
+    own = [*_split_k(base, k, kernel), *_scheduling(base, kernel, built.multiprocessors, built.most_blocks)]
+    return with_common_problems(kernel, base, kernel.stages, own)
+
+
+def _split_k(base: UniversalProblem, k: Axis, kernel: Gemm) -> Iterator[UniversalProblem]:
+    # Whole scalars keep an integer D's partial results whole.
+    split = replace(base, alpha=2, beta=-1)
+    two = replace(split, slices=2, k=k.extent(2), n=kernel.output_tile[1] + base.n, launches=2)
+    three = replace(split, slices=3, k=k.extent(3, -1), in_place=True)
+    five = replace(split, slices=5, k=k.extent(4, 1), beta=0, nan_in_c=True)
+    for problem in (_long_enough_to_split(each, k, kernel) for each in (two, three, five)):
+        yield replace(problem, purpose=f"serial split-K in {problem.slices}")
+        # Stream-K kernels have no parallel mode.
+        if not kernel.stream_k:
+            yield replace(problem, purpose=f"parallel split-K in {problem.slices}", parallel=True)
+    # Partial results that pass through FP8 have a bound as large as themselves.
+    if not kernel.output.is_integer and kernel.output.bits > 8:
+        real = replace(real_problem(kernel, base), slices=2, k=k.extent(64 / k.tile, 1))
+        yield replace(_long_enough_to_split(real, k, kernel), purpose="real values in serial split-K")
+
+
+def _long_enough_to_split(problem: UniversalProblem, k: Axis, kernel: Gemm) -> UniversalProblem:
+    """CUTLASS rounds a slice up to 16 bytes, or to a cache line, and silently launches fewer slices."""
+    narrow, wide = sorted((kernel.a.bits, kernel.b.bits))
+
+    def splits(depth: int) -> bool:
+        fills_cache_lines = depth % (1024 // max(8, wide)) == 0
+        unit = 1024 // max(8, narrow) if fills_cache_lines else 128 // narrow
+        return (problem.slices - 1) * math.ceil(depth / problem.slices / unit) * unit < depth
+
+    return replace(problem, k=next(filter(splits, count(problem.k, k.step))))
+
+
+def _scheduling(
+    base: UniversalProblem, kernel: Gemm, multiprocessors: int, most_blocks: int
+) -> Iterator[UniversalProblem]:
+    m, n, k = axes(kernel)
+    many = replace(base, m=m.extent(2 * multiprocessors + 1, -1), n=n.extent(0, 3), is_sized_by_device=True)
+    yield replace(many, purpose="more tiles than multiprocessors")
+    if not kernel.stream_k:
+        # The slices of a small grid run in step on a GPU, which hides one that waits for the wrong tile.
+        # Here a whole wave of first slices starts after another has ended, and before any second slice.
+        wide = replace(many, m=m.step, n=n.extent(2 * multiprocessors * most_blocks + 1, -1), k=2 * k.step)
+        waves = replace(wide, purpose="serial split-K in several waves", slices=2, alpha=2, beta=-1)
+        yield _long_enough_to_split(waves, k, kernel)
+    if kernel.swizzle > 1:
+        # CUTLASS uses a swizzle only with enough tiles along the kernel's N, which is D's M when transposed.
+        across, along = 2, kernel.swizzle
+        rows, columns = (along, across) if kernel.is_transposed else (across, along)
+        yield replace(base, purpose="a full swizzle and more", m=m.extent(rows, 1), n=n.extent(columns, 1))
+    if kernel.stream_k:
+        few = replace(base, launches=2)
+        yield replace(few, purpose="few tiles and a long K", k=k.extent(24, 1))
+        yield replace(
+            few, purpose="one tile over 8 blocks", m=m.tile, k=k.extent(32), stream_k_multiprocessors=16
+        )
+        ragged = replace(few, m=m.extent(2, 1), n=n.extent(2, -1), k=k.extent(12, 1))
+        yield replace(
+            ragged,
+            purpose="stream-K beside whole waves",
+            stream_k_multiprocessors=2,
+            m=m.extent(4, 1),
+            n=n.extent(1, -1),
+        )
+        yield replace(ragged, purpose="blocks that span tiles", stream_k_multiprocessors=5)
+        yield replace(base, purpose="stream-K on one multiprocessor", stream_k_multiprocessors=1)

@@ -1,0 +1,1 @@
+"""The problems, operands and trials that all families of GEMMs share."""

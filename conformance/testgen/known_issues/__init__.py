@@ -1,0 +1,1 @@
+"""Confirmed faults of CUTLASS, and the files that list them."""

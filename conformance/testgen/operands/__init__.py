@@ -1,0 +1,1 @@
+"""Drawing values that can show an error, and laying them out in guarded buffers."""

@@ -1,0 +1,1 @@
+"""A user's own shapes, from the CSV file of `--problems`."""
