@@ -3,9 +3,11 @@
 import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from pathlib import Path
 
 from conformance.arch import Target
+from conformance.kernels.source import Source, render
 from conformance.running.environment import Environment
 from conformance.running.settings import Settings
 from conformance.testgen.cases import Case, parse_cases
@@ -13,14 +15,17 @@ from conformance.toolchain.compilation import Unit
 from conformance.toolchain.compilers import ShimCompiler
 
 
-class PlainShim(ShimCompiler):
-    """With the device pass that nvcc makes unless it is kept from it."""
-
+class TargetedShim(ShimCompiler):
     def flags(self, target: Target | None) -> list[str]:
         return [*super().flags(target), f"-arch={target}"]
 
-    def translation_unit(self, code: str) -> str:
-        return code
+
+class PlainShim(Unit):
+    """With the device pass that nvcc makes unless it is kept from it."""
+
+    @cached_property
+    def source(self) -> Source:
+        return render(self.kernel, "host", plain_kernels=True)
 
 
 def alone(folder: Path, case: Case) -> Environment:
@@ -35,7 +40,7 @@ def _build(case: Case) -> None:
     environment.tools = _SHARED.tools
     binary, _ = environment.units(case)
     environment.builder.get(binary)
-    environment.builder.get(Unit(case.kernel, PlainShim(environment.tools), binary.target))
+    environment.builder.get(PlainShim(case.kernel, TargetedShim(environment.tools), binary.target))
 
 
 _SHARED = Environment(Settings(run_on="none"), "baseline")

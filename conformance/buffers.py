@@ -1,8 +1,9 @@
 """Device memory as the harness describes it: a payload, surrounded by poison that must stay untouched."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,9 +20,22 @@ POISON = 0xFF
 _GUARD_PATTERN = np.tile(np.arange(0x41, 0x41 + 61, dtype=np.uint8), 64)
 
 
+class Address(NamedTuple):
+    """A place in another buffer of the same trial."""
+
+    buffer: str
+    offset: int = 0
+    """In bytes from that buffer's pointer."""
+
+
 @dataclass(frozen=True, eq=False)
 class Buffer:
-    """Equal lines of payload, in equal windows. Only windows take memory, so they can lie gigabytes apart."""
+    """One operand in device memory: its payload, and the padding and guards around it.
+
+    The payload is equal lines, such as the rows of a matrix. Whatever lies between and around them is poison
+    in an input and a pattern in an output, and must be unchanged after a launch. Lines are grouped in equal
+    windows. Only windows take memory, so they can lie gigabytes apart.
+    """
 
     name: str
     lines: Bytes
@@ -34,6 +48,20 @@ class Buffer:
     rear_guard: int = 0
     """Bytes of poison after each window's last line. With none, the buffer ends where mapped memory ends."""
     is_workspace: bool = False
+    addresses: tuple[Address, ...] = ()
+    """If there are any, the payload is these as 64-bit pointers. Only an executor knows their values."""
+
+    @classmethod
+    def of_addresses(cls, name: str, addresses: Sequence[Address]) -> "Buffer":
+        """An array of pointers, such as a batched or grouped kernel takes."""
+        return replace(cls.whole(name, np.zeros(8 * len(addresses), np.uint8), 8), addresses=tuple(addresses))
+
+    def resolved(self, pointers: Mapping[str, int]) -> "Buffer":
+        """With the values of its addresses, given where the other buffers lie."""
+        if not self.addresses:
+            return self
+        values = np.array([pointers[name] + offset for name, offset in self.addresses], np.uint64)
+        return replace(self, lines=values.view(np.uint8).reshape(self.lines.shape), addresses=())
 
     @classmethod
     def workspace(cls, name: str, size: int) -> "Buffer":

@@ -1,6 +1,13 @@
 """The ways in which a case can end without passing."""
 
+import signal
 from enum import StrEnum
+
+SENT_SIGNALS = {signal.SIGHUP, signal.SIGINT, signal.SIGKILL, signal.SIGTERM, signal.SIGXCPU, signal.SIGXFSZ}
+"""They come from a user, a scheduler or a lack of memory, so a process that dies of one gives no verdict.
+
+A compiler or a kernel that crashes by itself, as on SIGSEGV, is a finding.
+"""
 
 
 class FailureKind(StrEnum):

@@ -13,7 +13,7 @@ import pytest
 from junitparser import JUnitXml, Properties
 
 from conformance import Gemm
-from conformance.execution.plan import CPU
+from conformance.execution.device import CPU
 from conformance.running.environment import Environment
 from conformance.running.settings import Settings
 

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from conformance.arch import Target
-from conformance.execution.plan import Device, Job
+from conformance.execution.device import Device
+from conformance.execution.plan import Job
 from conformance.execution.ptx.executor import CpuExecutor
 from conformance.running.case_run import CaseRun
 from conformance.running.environment import Environment
@@ -143,8 +144,8 @@ class Planner(CpuExecutor):
         self.maps.append(tensor_map)
         return super().encode(tensor_map)
 
-    def fill(self, fill):
-        self.fills.append(fill)
+    def write(self, address, content):
+        self.fills.append(address)
 
     def launch(self, launch):
         self.launches.append(launch)
@@ -157,9 +158,8 @@ def plans(environment, case):
         if problem.k:
             trial = prepare(case.kernel, problem, np.random.default_rng(0))
             files, symbol = binary.files | shim.files, case.kernel.symbol
-            planner.run(
-                Job(files, symbol, trial.arguments, trial.buffers, trial.launches, None, 60, trial.refills)
-            )
+            job = Job(files, symbol, trial.arguments, trial.buffers, trial.launches, None, 60, trial.refills)
+            planner.run(replace(job, entry_points=binary.entry_points))
             yield problem, planner
 
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import conformance
 from conformance import select
 from conformance.dispatch.strided import Strided
-from conformance.execution.plan import Device
+from conformance.execution.device import Device
 from conformance.kernels.kernel import spell
 from tests.kernels import shipped_kernels
 from tests.support import CHECKOUT

@@ -10,7 +10,7 @@ from dataclasses import replace
 import pytest
 
 from conformance.arch import Target
-from conformance.execution.plan import Device
+from conformance.execution.device import Device
 from conformance.running.case_run import CaseRun
 from conformance.running.environment import Environment
 from conformance.running.settings import Settings
@@ -116,12 +116,12 @@ import sys
 import numpy as np
 from conformance.buffers import Buffer
 from conformance.execution.gpu import GpuExecutor
-from conformance.execution.plan import TensorMap
+from conformance.execution.plan import TiledMap
 
 executor = GpuExecutor()
 for size in (4096, 1 << 20):
     address = executor.place(Buffer.whole("A", np.zeros(size, np.uint8), 16))
-    descriptor = executor.encode(TensorMap(address, (16, 16), (32,), (16, 16), (1, 1), 0, 0, 0, 0, 0))
+    descriptor = executor.encode(TiledMap(address, (16, 16), (32,), (1, 1), 0, 0, 0, 0, 0, (16, 16)))
     print([bit for bit in range(1024) if not int.from_bytes(descriptor, "little") >> bit & 1])
 """
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from conformance.activations import Activation
 from conformance.elements import f16, f32
-from conformance.execution.plan import CPU, Device
+from conformance.execution.device import CPU, Device
 from conformance.reference.activations import activate
 from conformance.reference.casts import limits, round_to, step_at
 from conformance.reference.comparison import Output, describe_mismatch

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from conformance.execution.plan import Device
+from conformance.execution.device import Device
 from conformance.running.case_run import CaseRun
 from conformance.running.environment import Environment
 from conformance.running.settings import Settings

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from types import SimpleNamespace
 
 from conformance.arch import Target
+from conformance.kernels.entry_points import MAIN, entry_variable
 from conformance.kernels.source import Source
 from conformance.toolchain.builder import Builder
 from conformance.toolchain.cache import Cache
@@ -25,6 +26,8 @@ class TinyUnit(Unit):
     @property
     def source(self):
         body = f'extern "C" __global__ void {self.kernel.symbol}(int* out) {{ {self.statement} }}\n'
+        pointer = entry_variable(self.kernel.symbol, MAIN)
+        body += f'extern "C" {{ __device__ auto {pointer} = &{self.kernel.symbol}; }}\n'
         return Source(f'#include "{self.header}"\n', body)
 
 

@@ -6,7 +6,6 @@ import uuid
 from dataclasses import dataclass, replace
 from functools import cache
 from numbers import Real
-from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -18,12 +17,14 @@ from conformance.dispatch.selection import select
 from conformance.dispatch.strided import Strided
 from conformance.elements import f16, f32, f64
 from conformance.errors import UsageError
-from conformance.execution.plan import CPU, Device, Job
+from conformance.execution.device import CPU, Device
+from conformance.execution.plan import Job
 from conformance.kernels.families.gemm.kernel import Gemm
 from conformance.layouts import Layout
 from conformance.running.environment import Environment
 from conformance.running.options import read_settings
 from conformance.testgen.cases import Case
+from conformance.toolchain.cache import Entry
 from conformance.verdict import CannotRun
 
 _ELEMENTS = {np.dtype(element.storage): element for element in (f16, f32, f64)}
@@ -164,8 +165,18 @@ class _Call:
             arguments[f"ld{name.lower()}"] = matrix.leading_dimension
             arguments[f"stride_{name.lower()}"] = matrix.batch_stride
         scalars = {"alpha": self.alpha, "beta": self.beta}
-        files = _built(kernel, device)
-        return Job(files, kernel.symbol, {**arguments, **scalars}, {}, 1, batch, timeout=float("inf"))
+        binary, shim = _built(kernel, device)
+        files = binary.files | shim.files
+        return Job(
+            files,
+            kernel.symbol,
+            {**arguments, **scalars},
+            {},
+            1,
+            batch,
+            timeout=float("inf"),
+            entry_points=binary.entry_points,
+        )
 
 
 def _environment(target: Target | None) -> Environment:
@@ -180,10 +191,10 @@ def _has_gpu() -> bool:
 
 
 @cache
-def _built(kernel: Gemm, device: Device) -> dict[str, Path]:
+def _built(kernel: Gemm, device: Device) -> tuple[Entry, Entry]:
     environment = _environment(Target.native(device.capability) if device.is_gpu else None)
     environment.check_versions(device)
     units = environment.units(Case(kernel, "nvcc"))
     environment.builder.build(units)
     binary, shim = map(environment.builder.get, units)
-    return binary.files | shim.files
+    return binary, shim

@@ -7,7 +7,7 @@ from conformance.arch import SHARED_BYTES, Target
 from conformance.dispatch.defaults import default_kernels
 from conformance.elements import Element
 from conformance.errors import UsageError
-from conformance.execution.plan import Device
+from conformance.execution.device import Device
 from conformance.kernels.families.gemm.kernel import Gemm
 from conformance.kernels.fields import normalise_fields
 from conformance.kernels.gemm_keys import GemmKey

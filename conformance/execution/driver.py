@@ -5,7 +5,8 @@ from typing import Any
 
 from cuda.bindings import driver
 
-from conformance.execution.plan import TENSOR_MAP_BYTES, ComputeMode, Device, TensorMap
+from conformance.execution.device import ComputeMode, Device
+from conformance.execution.plan import TENSOR_MAP_BYTES, Im2colMap, TensorMap, TiledMap
 from conformance.verdict import MachineTrouble
 
 _LARGEST_RANK = 5
@@ -26,15 +27,28 @@ def call(function: Any, *arguments: Any) -> Any:
 
 def encode_tensor_map(tensor_map: TensorMap) -> bytes:
     """Through ctypes, because the driver wants an aligned descriptor and cuda-bindings passes it any."""
+
+    def array(kind: Any, values: tuple[int, ...]) -> Any:
+        return (kind * _LARGEST_RANK)(*values)
+
+    library = ctypes.CDLL("libcuda.so.1")
+    if isinstance(tensor_map, Im2colMap):
+        corners = (array(ctypes.c_int, each) for each in (tensor_map.lower_corner, tensor_map.upper_corner))
+        encode, window = library.cuTensorMapEncodeIm2col, [*corners, tensor_map.channels, tensor_map.pixels]
+    else:
+        assert isinstance(tensor_map, TiledMap)
+        encode, window = library.cuTensorMapEncodeTiled, [array(ctypes.c_uint32, tensor_map.box)]
     room = ctypes.create_string_buffer(2 * TENSOR_MAP_BYTES)
     descriptor = ctypes.c_void_p(ctypes.addressof(room) + -ctypes.addressof(room) % TENSOR_MAP_BYTES)
-    status = ctypes.CDLL("libcuda.so.1").cuTensorMapEncodeTiled(
+    status = encode(
         descriptor,
         tensor_map.data_type,
         len(tensor_map.extents),
         ctypes.c_void_p(tensor_map.address),
-        *((ctypes.c_uint64 * _LARGEST_RANK)(*sizes) for sizes in (tensor_map.extents, tensor_map.strides)),
-        *((ctypes.c_uint32 * _LARGEST_RANK)(*sizes) for sizes in (tensor_map.box, tensor_map.steps)),
+        array(ctypes.c_uint64, tensor_map.extents),
+        array(ctypes.c_uint64, tensor_map.strides),
+        *window,
+        array(ctypes.c_uint32, tensor_map.steps),
         tensor_map.interleave,
         tensor_map.swizzle,
         tensor_map.promotion,

@@ -1,21 +1,34 @@
 """What an executor offers, and how a job is carried out on one."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from math import prod
 
 from conformance.buffers import Buffer, Bytes
-from conformance.execution import shim
-from conformance.execution.plan import Device, Fill, Job, Launch, Outputs, TensorMap
-from conformance.verdict import Failure, FailureKind
+from conformance.execution.device import Device
+from conformance.execution.job_memory import JobMemory
+from conformance.execution.plan import Copy, Fill, Job, Launch, Outputs, Step, TensorMap, Upload
+from conformance.execution.recorder import Recorder
+from conformance.execution.shim import call_plan
+from conformance.verdict import CannotRun, Failure, FailureKind
+
+# By cudaDeviceAttr.
+_MULTIPROCESSOR_COUNT = 16
 
 
 class Executor(ABC):
-    device: Device
+    """Runs a job's host code, and then the steps that it asked for.
 
-    @abstractmethod
+    It knows buffers, plans and entry points, and no kernel family. A subclass supplies the memory and the
+    launches of one kind of device.
+    """
+
+    device: Device
+    job: Job
+
     def begin(self, job: Job) -> None:
-        """Load the job's binary, and forget the buffers of the job before."""
+        """A subclass loads the job's binary here, and forgets the buffers of the job before."""
+        self.job = job
 
     @abstractmethod
     def place(self, buffer: Buffer) -> int:
@@ -34,54 +47,63 @@ class Executor(ABC):
         """The descriptor that a kernel gets for it."""
 
     @abstractmethod
-    def fill(self, fill: Fill) -> None: ...
+    def write(self, address: int, content: bytes) -> None:
+        """For a memset or a copy by the host code."""
+
+    @abstractmethod
+    def copy(self, copy: Copy) -> None: ...
 
     @abstractmethod
     def launch(self, launch: Launch) -> None:
         """Returns when the kernel has ended."""
 
+    def attribute(self, number: int) -> int:
+        """The answer to cudaDeviceGetAttribute."""
+        if number != _MULTIPROCESSOR_COUNT:
+            raise CannotRun(f"a GPU, because the host code asks for the cudaDeviceAttr {number}")
+        return self.device.multiprocessors
+
+    def entry_name(self, label: str, parameter_bytes: tuple[int, ...]) -> str:
+        """The binary's name for one of the template's entries, if it takes what the host will pass."""
+        if not (entry_point := self.job.entry_points.get(label)):
+            raise Failure(FailureKind.NAME, f"the binary lacks the entry {label}")
+        if entry_point.parameter_bytes != parameter_bytes:
+            headline = (
+                f"the host passes parameters of {list(parameter_bytes)} bytes to the entry {label}, "
+                f"and the kernel takes {list(entry_point.parameter_bytes)}"
+            )
+            raise Failure(FailureKind.FAULT, headline)
+        return entry_point.name
+
     def run(self, job: Job) -> list[Outputs]:
+        """The outputs of each of the job's launches."""
         self.begin(job)
-        operands = list(dict.fromkeys(job.buffers.values()))
-        addresses = {buffer: self.place(buffer) for buffer in operands}
-        workspaces: list[Buffer] = []
-
-        def allocate(name: str, size: int) -> int:
-            workspaces.append(Buffer.workspace(name, size))
-            return self.place(workspaces[-1])
-
-        steps = self._plan(job, {name: addresses[buffer] for name, buffer in job.buffers.items()}, allocate)
-        launches = [step for step in steps if isinstance(step, Launch)]
-        results = [self._carry_out(steps, operands + workspaces)]
+        memory = JobMemory(self.place)
+        memory.add_operands(job.buffers)
+        steps = self._plan(memory)
+        results = [self._carry_out(steps, memory)]
+        if not job.refills:
+            # The kernel must have left its workspace ready for the next launch.
+            steps = [
+                step
+                for step in steps
+                if not (isinstance(step, Fill) and memory.is_in_workspace(step.address))
+            ]
         for _ in range(job.launches - 1):
-            for buffer in operands:
-                self.place(buffer)
-            # Without fills, the kernel must have left its workspace ready for the next launch.
-            results.append(self._carry_out(steps if job.refills else [*launches], operands + workspaces))
+            memory.restore_operands()
+            results.append(self._carry_out(steps, memory))
         return results
 
-    def run_at(self, job: Job, addresses: Mapping[str, int]) -> None:
-        """On the caller's own memory, and so without guards. The job must need no workspace."""
-
-        def allocate(name: str, size: int) -> int:
-            raise ValueError(f"{job.symbol} needs a {name}")
-
+    def run_at(self, job: Job, pointers: Mapping[str, int]) -> None:
+        """On the caller's own memory, and so without guards."""
         self.begin(job)
-        self._carry_out(self._plan(job, addresses, allocate), [])
+        memory = JobMemory(self.place, pointers)
+        self._carry_out(self._plan(memory), memory)
 
-    def _plan(
-        self, job: Job, addresses: Mapping[str, int], allocate: Callable[[str, int], int]
-    ) -> list[Fill | Launch]:
-        steps = shim.plan(
-            job.files[".so"],
-            job.symbol,
-            job.arguments | self.device.arguments,
-            addresses,
-            allocate,
-            self.occupancy,
-            self.encode,
-        )
-        launches = [step for step in steps if isinstance(step, Launch)]
+    def _plan(self, memory: JobMemory) -> list[Step]:
+        job, recorder = self.job, Recorder(self.job, self, memory)
+        call_plan(job.files[".so"], job.symbol, recorder)
+        launches = [step for step in recorder.steps if isinstance(step, Launch)]
         if not launches:
             raise Failure(FailureKind.VACUOUS, "CUTLASS's host code launched no kernel")
         if empty := [launch for launch in launches if not prod(launch.grid + launch.block)]:
@@ -91,13 +113,18 @@ class Executor(ABC):
                 f"CUTLASS's host code launched {depth} of the {job.grid_depth} slices or batches asked for"
             )
             raise Failure(FailureKind.VACUOUS, headline)
-        return steps
+        return recorder.steps
 
-    def _carry_out(self, steps: list[Fill | Launch], buffers: list[Buffer]) -> Outputs:
+    def _carry_out(self, steps: list[Step], memory: JobMemory) -> Outputs:
         for step in steps:
-            if isinstance(step, Fill):
-                self.fill(step)
-            else:
-                self.launch(step)
-        payloads = {buffer: buffer.payload_after(self.read(buffer)) for buffer in buffers}
+            match step:
+                case Fill():
+                    self.write(step.address, step.pattern * step.count)
+                case Upload():
+                    self.write(step.address, step.content)
+                case Copy():
+                    self.copy(step)
+                case Launch():
+                    self.launch(step)
+        payloads = {buffer: buffer.payload_after(self.read(buffer)) for buffer in memory.buffers}
         return {buffer.name: lines for buffer, lines in payloads.items() if buffer.writable}

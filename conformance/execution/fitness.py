@@ -3,7 +3,7 @@
 from packaging.version import Version
 
 from conformance.errors import UsageError
-from conformance.execution.plan import ComputeMode, Device
+from conformance.execution.device import ComputeMode, Device
 
 _TO_SHARE = "`nvidia-smi --compute-mode=DEFAULT` lets processes share it"
 

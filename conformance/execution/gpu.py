@@ -2,6 +2,8 @@
 
 import ctypes
 import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -12,7 +14,7 @@ from conformance.buffers import Buffer, Bytes
 from conformance.execution.driver import DriverError, call, encode_tensor_map, find_gpu
 from conformance.execution.executor import Executor
 from conformance.execution.gpu_memory import Arena, UnguardedArena
-from conformance.execution.plan import Fill, Job, Launch, TensorMap
+from conformance.execution.plan import Copy, Job, Launch, TensorMap
 from conformance.verdict import Failure, FailureKind
 
 # No kernel causes these.
@@ -39,10 +41,9 @@ class GpuExecutor(Executor):
         call(driver.cuCtxSetCurrent, context)
         call(driver.cuCtxSynchronize)
         self._arenas: dict[str, Arena] = {}
-        self._cubin = Path()
 
     def begin(self, job: Job) -> None:
-        self._cubin = job.files[".cubin"]
+        super().begin(job)
         for arena in self._arenas.values():
             arena.trim()
 
@@ -69,13 +70,23 @@ class GpuExecutor(Executor):
             descriptor[_TMA_BIT // 8] &= ~(1 << _TMA_BIT % 8)
         return bytes(descriptor)
 
-    def fill(self, fill: Fill) -> None:
-        if fill.size:
-            call(driver.cuMemsetD8, fill.address, fill.byte % 256, fill.size)
+    def attribute(self, number: int) -> int:
+        # The runtime's attributes have the driver's numbers.
+        handle = call(driver.cuDeviceGet, self.device.ordinal)
+        return int(call(driver.cuDeviceGetAttribute, driver.CUdevice_attribute(number), handle))
+
+    def write(self, address: int, content: bytes) -> None:
+        with _blaming_the_host_code():
+            call(driver.cuMemcpyHtoD, address, content, len(content))
+
+    def copy(self, copy: Copy) -> None:
+        with _blaming_the_host_code():
+            call(driver.cuMemcpyDtoD, copy.address, copy.source, copy.size)
+            call(driver.cuCtxSynchronize)
 
     def launch(self, launch: Launch) -> None:
-        params = ctypes.create_string_buffer(launch.params, len(launch.params))
-        arguments = (ctypes.c_void_p * 1)(ctypes.addressof(params))
+        values = [ctypes.create_string_buffer(each, len(each)) for each in launch.parameters]
+        arguments = (ctypes.c_void_p * len(values))(*map(ctypes.addressof, values))
         try:
             function = self._module.function(launch.entry, launch.shared_bytes)
             if launch.cluster == (1, 1, 1):
@@ -96,7 +107,18 @@ class GpuExecutor(Executor):
 
     @property
     def _module(self) -> "_Module":
-        return _load(self._cubin, self.device.ordinal)
+        return _load(self.job.files[".cubin"], self.device.ordinal)
+
+
+@contextmanager
+def _blaming_the_host_code() -> Iterator[None]:
+    try:
+        yield
+    except DriverError as error:
+        if str(error) in _OF_THE_MACHINE:
+            raise
+        headline = f"a memset or a copy by the host code reaches outside every buffer ({error})"
+        raise Failure(FailureKind.OUT_OF_BOUNDS, headline) from None
 
 
 def _launch_in_clusters(function: Any, launch: Launch, arguments: int) -> None:

@@ -7,8 +7,9 @@ from math import prod
 import numpy as np
 
 from conformance.buffers import Buffer, Bytes
+from conformance.execution.device import HOST
 from conformance.execution.executor import Executor
-from conformance.execution.plan import HOST, Fill, Job, Launch, TensorMap
+from conformance.execution.plan import Copy, Job, Launch, TensorMap
 from conformance.verdict import CannotRun, DoesNotFit
 
 # Linux's flag, which Python names from 3.13 on. Only the windows of a far buffer take memory.
@@ -19,6 +20,7 @@ class HostExecutor(Executor):
     device = HOST
 
     def begin(self, job: Job) -> None:
+        super().begin(job)
         self._library = ctypes.CDLL(str(job.files[".native"]))
         self._windows: dict[Buffer, Bytes] = {}
 
@@ -42,8 +44,15 @@ class HostExecutor(Executor):
     def encode(self, tensor_map: TensorMap) -> bytes:
         raise CannotRun("a GPU, because plain C++ has no TMA")
 
-    def fill(self, fill: Fill) -> None:
-        ctypes.memset(fill.address, fill.byte, fill.size)
+    def entry_name(self, label: str, parameter_bytes: tuple[int, ...]) -> str:
+        return f"{self.job.symbol}_{label}"
+
+    def write(self, address: int, content: bytes) -> None:
+        ctypes.memmove(address, content, len(content))
+
+    def copy(self, copy: Copy) -> None:
+        ctypes.memmove(copy.address, copy.source, copy.size)
 
     def launch(self, launch: Launch) -> None:
-        self._library[launch.entry](launch.params, prod(launch.grid), prod(launch.block))
+        parameters = (ctypes.c_char_p * len(launch.parameters))(*launch.parameters)
+        self._library[launch.entry](parameters, prod(launch.grid), prod(launch.block))

@@ -10,15 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from conformance.execution.channel import HUNG_UP, Channel
-from conformance.execution.plan import Device, Job, Outputs
-from conformance.verdict import CannotRun, Failure, FailureKind, MachineTrouble
+from conformance.execution.device import Device
+from conformance.execution.plan import Job, Outputs
+from conformance.verdict import SENT_SIGNALS, CannotRun, Failure, FailureKind, MachineTrouble
 
 # Starting CUDA in many processes at once can be slow, and is not the kernel's time.
 _START_SECONDS = 300
 # The CPU executor keeps the deadline itself, and can say where the kernel was. Let it answer first.
 _GRACE_SECONDS = 2
-# No kernel and no host code raises these: they come from a user, a scheduler or the kernel's OOM killer.
-_SENT_SIGNALS = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGXCPU)
 # What a trap instruction raises on x86 and on Arm.
 _TRAPS = (signal.SIGILL, signal.SIGTRAP)
 
@@ -103,7 +102,7 @@ class Sandbox:
             code = process.wait()
             cause = f"signal {-code}, {signal.strsignal(-code)}" if code < 0 else f"exit code {code}"
             headline = f"the process that plans and runs the kernel died: {cause}"
-            if -code in _SENT_SIGNALS:
+            if -code in SENT_SIGNALS:
                 raise MachineTrouble(
                     f"{headline}. It was killed from outside, or for lack of memory"
                 ) from None

@@ -6,7 +6,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from conformance.execution.plan import Device
+from conformance.execution.device import Device
 from conformance.execution.sandbox import Sandbox
 from conformance.verdict import Failure, FailureKind
 

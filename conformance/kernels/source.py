@@ -9,6 +9,7 @@ from typing import Literal
 import jinja2
 
 from conformance.activations import LEAKY_RELU_SLOPE
+from conformance.kernels.entry_points import entry_variable
 from conformance.kernels.kernel import Kernel
 
 Side = Literal["device", "host"]
@@ -25,16 +26,19 @@ class Source:
         return self.prelude + self.body
 
 
-def render(kernel: Kernel, side: Side) -> Source:
-    """The device code, or the host shim that plans its launches."""
+def render(kernel: Kernel, side: Side, **defaults: object) -> Source:
+    """The device code, or the host shim that plans its launches. `defaults` are variables of the template."""
     template, variables = _template(kernel.template), {"kernel": kernel, "facts_tag": facts_tag(kernel)}
-    prelude, body = (template.render(variables, part=part) for part in (f"{side}_prelude", side))
+    prelude, body = (template.render(defaults | variables, part=part) for part in (f"{side}_prelude", side))
     return Source(prelude, body)
 
 
-def render_standalone(kernel: Kernel) -> str:
-    """Both sides as one translation unit for nvcc, in the namespace `under_test`."""
-    return _template(kernel.template).render(kernel=kernel, part="standalone")
+def render_standalone(kernel: Kernel, hooks: str) -> str:
+    """The kernel and its plan for nvcc and the real runtime, in the namespace `under_test`.
+
+    `hooks` is C++ that comes before any of CUTLASS's headers.
+    """
+    return _template(kernel.template).render(kernel=kernel, hooks=hooks, part="standalone")
 
 
 def facts_tag(kernel: Kernel) -> str:
@@ -65,5 +69,7 @@ def _environment(families: Path) -> jinja2.Environment:
         """Plain C++, whose braces Jinja must not read."""
         return loader.get_source(environment, file)[0].rstrip()
 
-    environment.globals.update(verbatim=verbatim, leaky_relu_slope=LEAKY_RELU_SLOPE)
+    environment.globals.update(
+        verbatim=verbatim, entry_variable=entry_variable, leaky_relu_slope=LEAKY_RELU_SLOPE
+    )
     return environment

@@ -1,7 +1,6 @@
 """A failing problem as files for a bug report: its arrays, and a program that needs only CUTLASS."""
 
 import math
-import re
 import shlex
 from importlib.resources import files
 from pathlib import Path
@@ -48,15 +47,13 @@ def write_program(evidence: Evidence, case: Case, environment: Environment, fold
         return "none: the operands are larger than 1 MiB. A longer --shrink-time may help"
     assert device
     target = environment.units(case)[0].target or Target.native(tools.toolkit.capabilities[0])
-    source = render_standalone(case.kernel)
     own_folders = [f"-I{folder}" for folder in case.kernel.include_folders]
     text = _template().render(
         name=case.name,
         story=_story(evidence, case, environment),
         command=_command("nvcc", target, ["-Icutlass/include", *own_folders], Path(PROGRAM)),
-        kernel_source=source,
-        driver=(files("conformance.reporting") / "templates" / "reproducer.cuh").read_text(),
-        entries=dict.fromkeys(re.findall(rf"\b{case.kernel.symbol}\w*(?=\()", source)),
+        kernel_source=render_standalone(case.kernel, _verbatim("reproducer_hooks.cuh")),
+        driver=_verbatim("reproducer.cuh"),
         arguments={
             name: _literal(value)
             for name, value in (trial.arguments | {"multiprocessors": device.multiprocessors}).items()
@@ -117,6 +114,10 @@ def _limits(output: Output) -> dict[str, object]:
 
 def _literal(value: float) -> str:
     return repr(float(value)).replace("inf", "INFINITY").replace("nan", "NAN")
+
+
+def _verbatim(name: str) -> str:
+    return (files("conformance.reporting") / "templates" / name).read_text()
 
 
 def _template() -> jinja2.Template:

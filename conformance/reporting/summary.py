@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from conformance.execution.plan import CPU, HOST
+from conformance.execution.device import CPU, HOST
 from conformance.reporting.junit import MACHINE_ERROR, RESUMED
 from conformance.running.record import NO_ROOM, SHAPES
 from conformance.testgen.family import LeftOut
@@ -32,12 +32,13 @@ def summarise(results: Sequence[tuple[str, Mapping[str, object]]], has_shapes: b
     for label, count in sorted(set_aside.items()):
         yield f"set aside{'' if NO_ROOM in label else ' for a known issue'} in {_cases(count)}: {label}"
     if has_shapes and results:
-        ran, misaligned, too_large = (
+        ran, misaligned, too_large, unsupported = (
             sum(int(str(properties.get(name, 0))) for _, properties in results)
-            for name in (SHAPES, LeftOut.MISALIGNED, LeftOut.TOO_LARGE)
+            for name in (SHAPES, LeftOut.MISALIGNED, LeftOut.TOO_LARGE, LeftOut.UNSUPPORTED)
         )
         place = "the GPU" if cases.keys() - {CPU.name, HOST.name} else "the CPU"
         left_out = f", {too_large:,} too large for {place}" if too_large else ""
+        left_out += f", {unsupported:,} that their kernel cannot take" if unsupported else ""
         yield f"shapes, over all cases: {ran:,} ran, {misaligned:,} excluded by alignment{left_out}"
     if not_run:
         yield f"{_cases(not_run)} compiled and did not run, which says nothing about their results"

@@ -3,9 +3,9 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
-from conformance.execution.plan import Device, Job, Outputs
+from conformance.execution.device import Device
+from conformance.execution.plan import Job, Outputs
 from conformance.kernels.kernel import Kernel
 from conformance.reference.casts import Values
 from conformance.reference.comparison import judge
@@ -13,6 +13,7 @@ from conformance.running.environment import Environment
 from conformance.testgen.family import AnyFamily
 from conformance.testgen.problem import Problem
 from conformance.testgen.trial import Trial
+from conformance.toolchain.cache import Entry
 from conformance.verdict import CannotRun, Failure, FailureKind, MachineTrouble
 
 
@@ -35,7 +36,8 @@ class BuiltKernel:
     kernel: Kernel
     """As `Family.as_built` gave it."""
     symbol: str
-    files: dict[str, Path]
+    binary: Entry
+    shim: Entry
     device: Device
     environment: Environment
 
@@ -75,7 +77,7 @@ class BuiltKernel:
 
     def _launch(self, trial: Trial) -> list[Outputs]:
         job = Job(
-            self.files,
+            self.binary.files | self.shim.files,
             self.symbol,
             trial.arguments,
             trial.buffers,
@@ -83,5 +85,6 @@ class BuiltKernel:
             trial.grid_depth,
             self.environment.settings.kernel_timeout,
             trial.refills,
+            self.binary.entry_points,
         )
         return self.environment.sandbox(self.device).run(job)

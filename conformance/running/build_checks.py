@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from conformance.arch import REGISTERS_PER_BLOCK, Target
-from conformance.execution.plan import Device
+from conformance.execution.device import Device
 from conformance.kernels.kernel import Kernel
 from conformance.testgen.cases import Case
 from conformance.verdict import CannotRun, Failure, FailureKind

@@ -85,9 +85,7 @@ class CaseRun:
         if not (device := environment.device_for(self._binary)):
             raise CannotRun("--run-on gpu or cpu")
         check_device(device, case.kernel, target, facts)
-        self._built = BuiltKernel(
-            self._family, kernel, case.kernel.symbol, binary.files | shim.files, device, environment
-        )
+        self._built = BuiltKernel(self._family, kernel, case.kernel.symbol, binary, shim, device, environment)
         return BuildFacts(facts, device.multiprocessors, device.most_blocks(facts))
 
     def _build_binary(self) -> Entry:

@@ -10,8 +10,8 @@ from packaging.version import Version
 
 from conformance.arch import Target
 from conformance.errors import UsageError
+from conformance.execution.device import CPU, HOST, ComputeMode, Device
 from conformance.execution.fitness import check_access, check_driver
-from conformance.execution.plan import CPU, HOST, ComputeMode, Device
 from conformance.execution.sandbox import Sandbox
 from conformance.execution.sanitizer import SanitizedSandbox
 from conformance.kernels.kernel import Kernel
@@ -185,7 +185,7 @@ class Environment:
             )
         sanitizer = [f"under {settings.sanitize} of {tools.toolkit.sanitizer}"] if settings.sanitize else []
         shapes = [f"{len(self.shapes):,} shapes from {settings.problems}"] if self.shapes else []
-        # These are needed for any build, and raise a usage error of their own.
+        # Builds and reproducers need these, and each raises a usage error of its own.
         _ = tools.toolkit.runtime_library, tools.toolkit.libcudacxx, tools.nvcc_steps
         commit = f", commit {tools.cutlass.commit}" if tools.cutlass.commit else ""
         tree = f"headers {tools.headers_digest}{commit}"

@@ -4,7 +4,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
-from conformance.execution.plan import Device
+from conformance.execution.device import Device
 from conformance.reference.casts import Values
 from conformance.running.environment import Environment
 from conformance.testgen.cases import Case

@@ -45,6 +45,8 @@ class LeftOut(StrEnum):
 
     MISALIGNED = "shapes_misaligned"
     TOO_LARGE = "shapes_too_large"
+    UNSUPPORTED = "shapes_unsupported"
+    """The kernel has no way to take it, such as a batch where it has no batches."""
 
 
 class Family(ABC, Generic[K, P]):

@@ -9,13 +9,14 @@ from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from contextlib import suppress
 from pathlib import Path
 
+from conformance.kernels.entry_points import MAIN
 from conformance.kernels.source import facts_tag
 from conformance.toolchain.batching import Group, divide
 from conformance.toolchain.cache import READS, BuildError, Cache, Entry, make_key
 from conformance.toolchain.compilation import Batch, Compilation, Killed, Unit, compile_batch
 from conformance.toolchain.diagnostics import first_error
 from conformance.toolchain.processes import ProcessGroup, TookTooLong, TookTooMuchMemory
-from conformance.toolchain.readback import read_facts, read_resources
+from conformance.toolchain.readback import EntryPoints, read_facts, read_resources
 from conformance.toolchain.snapshot import ABSENT
 from conformance.verdict import Failure, FailureKind, MachineTrouble
 
@@ -188,10 +189,13 @@ class Builder:
             files = {suffix: self._cache.add_file(content, suffix) for suffix, content in outputs.items()}
             files[READS] = self._cache.add_reads(model.recipe, compilation.reads)
             self._fingerprints[model.recipe, files[READS]] = fingerprint
+            in_module = EntryPoints(outputs.get(".ptx", b"").decode(errors="replace"))
             for unit in batch:
+                entry_points = in_module.of(unit.kernel.symbol)
                 facts = read_facts(outputs[unit.compiler.outputs[0]], facts_tag(unit.kernel))
-                facts |= read_resources(compilation.log, unit.kernel.symbol)
-                self._cache.put(make_key(unit.key, fingerprint), Entry(files, facts))
+                if MAIN in entry_points:
+                    facts |= read_resources(compilation.log, entry_points[MAIN].name)
+                self._cache.put(make_key(unit.key, fingerprint), Entry(files, facts, entry_points))
         except OSError as error:
             cause = self._hopeless[model.compiler.name] = self._cannot_store(error)
             raise MachineTrouble(cause) from None

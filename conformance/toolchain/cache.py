@@ -13,16 +13,17 @@ import os
 import time
 import uuid
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
 from conformance.errors import UsageError
+from conformance.kernels.entry_points import EntryPoint
 from conformance.toolchain.snapshot import content_digest
 
-FORMAT = 2
+FORMAT = 3
 FOLDERS = ("entries", "files", "recipes", "programs", "errors", "locks")
 READS = ".reads"
 
@@ -46,6 +47,8 @@ class Entry:
     """By suffix. The kernels of one batch share them."""
     read_from_binary: dict[str, int]
     """The facts that the template compiled in, and the registers and spills that ptxas reported."""
+    entry_points: dict[str, EntryPoint] = field(default_factory=dict)
+    """By label. Only a binary for a GPU has any."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +71,14 @@ class Cache:
         try:
             record = self._read_record("entries", key)
             files = {Path(name).suffix: self.folder / "files" / name for name in record["files"]}
-            return Entry(files, record["facts"]) if all(map(self._is_whole, files.values())) else None
+            entry_points = {
+                label: EntryPoint(name, tuple(sizes)) for label, name, sizes in record["entry_points"]
+            }
+            return (
+                Entry(files, record["facts"], entry_points)
+                if all(map(self._is_whole, files.values()))
+                else None
+            )
         except _DAMAGED:
             return None
 
@@ -79,7 +89,11 @@ class Cache:
 
     def put(self, key: str, entry: Entry) -> None:
         names = [path.name for path in entry.files.values()]
-        self._write_record("entries", key, {"files": names, "facts": entry.read_from_binary})
+        entry_points = [
+            (label, each.name, each.parameter_bytes) for label, each in entry.entry_points.items()
+        ]
+        record = {"files": names, "facts": entry.read_from_binary, "entry_points": entry_points}
+        self._write_record("entries", key, record)
 
     def add_file(self, content: bytes, suffix: str) -> Path:
         path = self.folder / "files" / (hashlib.sha256(content).hexdigest() + suffix)

@@ -88,7 +88,7 @@ def _compile_in(folder: Path, model: Unit, batch: Batch, processes: ProcessGroup
     first_line = prelude.count("\n") + 1
     bodies = (f'#line {first_line} "{unit.file_name}"\n{unit.source.body}' for unit in batch)
     source = folder / SOURCE_FILE
-    source.write_text(compiler.translation_unit(prelude + "".join(bodies)))
+    source.write_text(prelude + "".join(bodies))
     compiler.tools.link_roots(folder)
     command = [*compiler.command(model.target), *(f"-I{each}" for each in model.own_folders)]
     exit_code, output = processes.run(command, folder, _MOST_BYTES_FOR_A_BATCH if len(batch) > 1 else None)

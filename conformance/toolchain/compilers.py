@@ -69,9 +69,6 @@ class Compiler(ABC):
     def _named(self, paths: list[str]) -> list[str]:
         return list(filter(self.tools.dependencies.is_named, map(self.tools.without_nvcc_folder, set(paths))))
 
-    def translation_unit(self, code: str) -> str:
-        return code
-
     def is_denied(self, header: str, part: str) -> bool:
         """Whether CUTLASS's `header` includes the file `part` for other compilers, and not for this one."""
         return False
@@ -150,7 +147,7 @@ def _included_by(tools: Tools, header: str, *macros: str) -> frozenset[str]:
 
 
 class ShimCompiler(Nvcc):
-    """Builds the host code that both compilers' cases share. It has no target."""
+    """Builds the host code that both compilers' cases share, with stand-ins in place of the CUDA runtime."""
 
     name = "shim"
     side = "host"
@@ -162,20 +159,12 @@ class ShimCompiler(Nvcc):
     def flags(self, target: Target | None) -> list[str]:
         # An integer division by zero traps on x86, and gives 0 on Arm. With these it traps on both.
         traps = "-fsanitize=integer-divide-by-zero,-fsanitize-undefined-trap-on-error"
-        host = f"-Xcompiler=-fPIC,-fvisibility=hidden,-O0,{traps}"
-        return [*_NVCC_FLAGS, "--shared", host, "-Xlinker=-s", "-o", "batch.so"]
-
-    def command(self, target: Target | None) -> list[str]:
-        libraries = self.tools.in_toolkit(self.tools.toolkit.runtime_library.parent)
-        return [*super().command(target), f"-L{libraries}"]
-
-    @cached_property
-    def programs(self) -> list[str]:
-        return [*Nvcc(self.tools).programs, self.tools.in_toolkit(self.tools.toolkit.runtime_library)]
-
-    def translation_unit(self, code: str) -> str:
-        # nvcc always makes a device pass too. Giving it nothing saves a third of the time.
-        return f"#ifndef __CUDA_ARCH__\n{code}\n#endif\n"
+        host = f"-Xcompiler=-fPIC,-fvisibility=hidden,-O0,-ffunction-sections,-fdata-sections,{traps}"
+        no_runtime = ("-cudart=none", "-cudadevrt=none", "-nodlink")
+        # A CUDA call with no stand-in fails the link, unless no plan can reach it. -Bsymbolic keeps the
+        # stand-ins in use in a process that has loaded the real runtime.
+        linker = "-Xlinker=-s,--no-undefined,--gc-sections,-Bsymbolic"
+        return [*_NVCC_FLAGS, "--shared", host, *no_runtime, linker, "-o", "batch.so"]
 
 
 class PlainCxx(Compiler):

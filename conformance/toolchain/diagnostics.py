@@ -5,13 +5,13 @@ import signal
 from dataclasses import dataclass
 
 from conformance.toolchain.tools import CUTLASS_ROOT
+from conformance.verdict import SENT_SIGNALS
 
 _ERROR = re.compile(r"\b(error|fatal)\b\s*(#\d+(-D)?)?\s*:", re.IGNORECASE)
 _TRACE = re.compile(r"\s*(detected during|instantiation of|In file included|In instantiation|required from)")
+_UNDEFINED = re.compile(r"undefined (?:reference to|symbol:) .?(\w[^'\n]*)")
 _WIDTH = 300
 
-# A compiler that crashes by itself, as on SIGSEGV, is a finding about the toolkit. These come from outside.
-_SENT_SIGNALS = {signal.SIGHUP, signal.SIGINT, signal.SIGKILL, signal.SIGTERM, signal.SIGXCPU, signal.SIGXFSZ}
 _NO_SPACE = re.compile(r"No space left on device|Disk quota exceeded")
 _NO_MEANS = re.compile(
     r"out of memory|memory exhausted|Cannot allocate memory|Memory allocation failure|bad_alloc|MemoryError"
@@ -34,17 +34,19 @@ def outside_cause(log: str, exit_code: int) -> OutsideCause | None:
     """Why a compiler failed, if that says nothing about the code."""
     for line in log.splitlines():
         if not _QUOTES_THE_CODE.search(line):
-            is_signalled = any(int(number) in _SENT_SIGNALS for number in _SIGNAL.findall(line))
+            is_signalled = any(int(number) in SENT_SIGNALS for number in _SIGNAL.findall(line))
             if is_signalled or _NO_SPACE.search(line) or _NO_MEANS.search(line):
                 return OutsideCause(_shorten(line), bool(_NO_SPACE.search(line)))
     # A shell between us and the compiler adds 128 to the signal.
-    for number in _SENT_SIGNALS & {-exit_code, exit_code - 128}:
+    for number in SENT_SIGNALS & {-exit_code, exit_code - 128}:
         return OutsideCause(f"it was killed by {signal.Signals(number).name}")
     return None
 
 
 def first_error(log: str, exit_code: int) -> str:
     """The first error with its source excerpt, and without the trace of instantiations behind it."""
+    if undefined := _UNDEFINED.findall(log):
+        return _shorten(_link_error(list(dict.fromkeys(undefined))))
     lines = [line.rstrip() for line in log.splitlines() if line.strip()]
     errors = [index for index, line in enumerate(lines) if _ERROR.search(line)]
     if not errors:
@@ -56,6 +58,13 @@ def first_error(log: str, exit_code: int) -> str:
             break
         shown.append(line)
     return "\n".join(map(_shorten, shown))
+
+
+def _link_error(names: list[str]) -> str:
+    """Only a host shim is linked, and to no CUDA library."""
+    if of_cuda := [name for name in names if re.match(r"_*cu(da)?[A-Z]", name)]:
+        return f"the host code calls {', '.join(of_cuda)}, which the recorder of CUDA calls lacks"
+    return f"the host code uses {', '.join(names)}, which no header defines"
 
 
 def _shorten(line: str) -> str:

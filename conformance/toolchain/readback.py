@@ -1,9 +1,14 @@
-"""Reads what was really built: the facts compiled into a binary, and the resources that ptxas reported."""
+"""Reads what was really built: a binary's facts and entry points, and the resources that ptxas reported."""
 
 import re
 import struct
 
+from conformance.kernels.entry_points import EntryPoint, entry_variable
+
 _FACT = struct.Struct("<24sq")
+_POINTER = re.compile(r"^[ .\w]*\.[ub]64 (\w+) = ([\w$]+);", re.MULTILINE)
+_ENTRY = re.compile(r"\.entry\s+([\w$]+)\s*\(([^)]*)\)")
+_PARAMETER = re.compile(r"\.[bsuf](\d+)\s[^,\[]*(?:\[(\d+)\])?")
 
 
 def read_facts(binary: bytes, tag: str) -> dict[str, int]:
@@ -26,3 +31,25 @@ def read_resources(log: str, entry: str) -> dict[str, int]:
         re.DOTALL,
     )
     return {"spill_bytes": int(match[1]), "registers": int(match[2])} if match else {}
+
+
+class EntryPoints:
+    """The `__global__` functions of one PTX module, by the variables that point to them."""
+
+    def __init__(self, ptx: str) -> None:
+        self._pointers: dict[str, str] = dict(_POINTER.findall(ptx))
+        self._parameters: dict[str, str] = dict(_ENTRY.findall(ptx))
+
+    def of(self, symbol: str) -> dict[str, EntryPoint]:
+        """One kernel's, by label."""
+        prefix = entry_variable(symbol, "")
+        return {
+            variable.removeprefix(prefix): EntryPoint(name, self._parameter_bytes(name))
+            for variable, name in self._pointers.items()
+            if variable.startswith(prefix)
+        }
+
+    def _parameter_bytes(self, name: str) -> tuple[int, ...]:
+        return tuple(
+            int(bits) // 8 * int(count or 1) for bits, count in _PARAMETER.findall(self._parameters[name])
+        )

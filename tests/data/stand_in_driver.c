@@ -77,7 +77,6 @@ int cuMemSetAccess(void* at, size_t size) { return mprotect(at, size, PROT_READ 
 int cuMemUnmap(void* at, size_t size) { return mprotect(at, size, PROT_NONE); }
 int cuMemcpyHtoD(void* to, void const* from, size_t size) { return memcpy(to, from, size), kSuccess; }
 int cuMemcpyDtoH(void* to, void const* from, size_t size) { return memcpy(to, from, size), kSuccess; }
-int cuMemsetD8(void* at, unsigned char byte, size_t size) { return memset(at, byte, size), kSuccess; }
 
 int cuModuleLoadData(void** module, void const* image) {
   *module = &owner;

@@ -51,7 +51,7 @@ def run(body, inputs=None, *, words=1, threads=32, blocks=1, run_on="cpu", timeo
         executor.begin(Job(files, "snippet", {}, {}, 1, None, timeout))
         for _ in range(launches):
             pointers = np.array([executor.place(buffer) for buffer in buffers], np.uint64)
-            executor.launch(Launch("snippet", pointers.tobytes(), (blocks, 1, 1), (threads, 1, 1), 4096))
+            executor.launch(Launch("snippet", (pointers.tobytes(),), (blocks, 1, 1), (threads, 1, 1), 4096))
     return buffers[1].payload_after(executor.read(buffers[1])).view(np.uint32).reshape(count, words)
 
 

@@ -1,5 +1,7 @@
 """Runs launch plans by interpreting the PTX that the compiler produced."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from math import prod
 from pathlib import Path
@@ -7,15 +9,16 @@ from pathlib import Path
 import numpy as np
 
 from conformance.buffers import Buffer, Bytes
+from conformance.execution.device import CPU
 from conformance.execution.executor import Executor
-from conformance.execution.plan import CPU, TENSOR_MAP_BYTES, Fill, Job, Launch, TensorMap
+from conformance.execution.plan import TENSOR_MAP_BYTES, Copy, Job, Launch, TensorMap
 from conformance.execution.ptx.machine import Machine
 from conformance.execution.ptx.memory import GlobalMemory
 from conformance.execution.ptx.parser import parse_entry
 from conformance.execution.ptx.program import Program, load
 from conformance.execution.ptx.scheduler import Scheduler
 from conformance.execution.ptx.types import Violation
-from conformance.verdict import Failure, FailureKind, TooLargeForTheCpu
+from conformance.verdict import Failure, TooLargeForTheCpu
 
 # Far more than any operand spans, so that a stray address is nearest to the buffer that it was meant for.
 _ADDRESSES_PER_BUFFER = 1 << 44
@@ -30,7 +33,8 @@ class CpuExecutor(Executor):
         self._memory: GlobalMemory | None = None
 
     def begin(self, job: Job) -> None:
-        self._job, self._pointers, self._memory = job, {}, None
+        super().begin(job)
+        self._pointers, self._memory = {}, None
         self._launched = set[str]()
 
     def place(self, buffer: Buffer) -> int:
@@ -57,20 +61,19 @@ class CpuExecutor(Executor):
         # Never read: the launch stops at the instruction that would use it, and names that.
         return bytes(TENSOR_MAP_BYTES)
 
-    def fill(self, fill: Fill) -> None:
-        addresses = fill.address + np.arange(fill.size)
-        try:
-            self.memory.store(addresses, np.full((fill.size, 1), fill.byte, np.uint8), addresses)
-        except Violation as violation:
-            raise Failure(violation.kind, f"a memset by the host code makes {violation.headline}") from None
+    def write(self, address: int, content: bytes) -> None:
+        addresses = address + np.arange(len(content))
+        with _blaming_the_host_code():
+            self.memory.store(addresses, np.frombuffer(content, np.uint8)[:, None], addresses)
+
+    def copy(self, copy: Copy) -> None:
+        sources = copy.source + np.arange(copy.size)
+        with _blaming_the_host_code():
+            content = self.memory.load(sources, 1, sources)
+        self.write(copy.address, content.tobytes())
 
     def launch(self, launch: Launch) -> None:
-        program = _program(self._job.files[".ptx"], launch.entry)
-        if (expected := program.symbols.static_bytes["param"]) != len(launch.params):
-            headline = (
-                f"the host passes {len(launch.params)} bytes of parameters, and the kernel takes {expected}"
-            )
-            raise Failure(FailureKind.FAULT, headline)
+        program = _program(self.job.files[".ptx"], launch.entry)
         threads = prod(launch.grid + launch.block)
         if threads * sum(register.itemsize for register in program.symbols.initial) > _LARGEST_REGISTER_FILE:
             raise TooLargeForTheCpu(
@@ -79,7 +82,17 @@ class CpuExecutor(Executor):
         # Blocks in step hide a missing wait for another block, so a second launch takes another order.
         machine, is_repeat = Machine(program.symbols, launch, self.memory), launch.entry in self._launched
         self._launched.add(launch.entry)
-        Scheduler(program, machine, self._job.timeout, staggered=is_repeat).run()
+        Scheduler(program, machine, self.job.timeout, staggered=is_repeat).run()
+
+
+@contextmanager
+def _blaming_the_host_code() -> Iterator[None]:
+    try:
+        yield
+    except Violation as violation:
+        raise Failure(
+            violation.kind, f"a memset or a copy by the host code makes {violation.headline}"
+        ) from None
 
 
 @lru_cache(maxsize=4)

@@ -21,8 +21,9 @@ class Machine:
         for name, slot in symbols.special.items():
             self.registers[slot] = grid.special_register(name)
 
-        params = Scratch("the parameters", len(launch.params), np.zeros_like(grid.threads))
-        params.content[: len(launch.params)] = np.frombuffer(launch.params, np.uint8)
+        params = Scratch("the parameters", symbols.static_bytes["param"], np.zeros_like(grid.threads))
+        for offset, value in zip(symbols.parameter_offsets, launch.parameters, strict=True):
+            params.content[offset : offset + len(value)] = np.frombuffer(value, np.uint8)
         self.shared = SharedMemory(symbols.static_bytes["shared"] + launch.shared_bytes, grid)
         self.spaces: dict[str, Space] = {
             "global": memory,

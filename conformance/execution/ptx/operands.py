@@ -27,6 +27,7 @@ class Symbols:
         self.initial: Registers = []
         self.special: dict[str, int] = {}
         self.static_bytes = dict.fromkeys(("param", "local", "shared"), 0)
+        self.parameter_offsets: list[int] = []
         self._slots: dict[tuple[object, ...], int] = {}
         self._addresses: dict[str, int] = {}
         # Dynamic shared memory follows the static.
@@ -34,6 +35,8 @@ class Symbols:
             offset = -(-self.static_bytes[variable.space] // variable.alignment) * variable.alignment
             self._addresses[name] = FIRST_ADDRESS + offset
             self.static_bytes[variable.space] = offset + variable.size
+            if variable.space == "param":
+                self.parameter_offsets.append(offset)
 
     def register(self, name: str, scope: Scope) -> tuple[int, int] | None:
         """The slot and the width of a register."""

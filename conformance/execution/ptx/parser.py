@@ -12,7 +12,10 @@ _INSTRUCTION = re.compile(rf"(?:@(!?{_NAME})\s+)?([\w.:]+)\s*(.*)", re.DOTALL)
 _OPERAND = re.compile(r"\{[^}]*\}|\[[^\]]*\]|[^,\s][^,]*")
 _REGISTERS = re.compile(r"\.reg\s*\.(pred|b?[bsuf](8|16|32|64|128)(x2)?)\s+(.*)", re.DOTALL)
 _VARIABLE = re.compile(
-    rf"\.(param|local|shared)\s+(?:\.align\s+(\d+)\s+)?\.[bsuf](\d+)\s+({_NAME})(?:\[(\d*)\])?"
+    r"\.(param|local|shared)\s+(?:\.align\s+(\d+)\s+)?\.[bsuf](\d+)\s+"
+    # What a pointer points to makes no difference here.
+    r"(?:\.ptr\s+(?:\.(?:global|shared|const|local)\s+)?(?:\.align\s+\d+\s+)?)?"
+    rf"({_NAME})(?:\[(\d*)\])?"
 )
 _NUMBERED = re.compile(r"(.*?)(\d+)")
 
@@ -66,7 +69,8 @@ class Entry:
 
 
 def parse_entry(module: str, name: str) -> Entry:
-    header = re.search(rf"\.entry\s+{re.escape(name)}\s*\(([^)]*)\)[^{{]*\{{", module)
+    # An entry whose address is taken is also declared, with a semicolon in place of its body.
+    header = re.search(rf"\.entry\s+{re.escape(name)}\s*\(([^)]*)\)[^{{;]*\{{", module)
     if not header:
         raise LookupError(f"the PTX has no entry {name}")
     following = module.find(".entry", header.end())

@@ -1,4 +1,5 @@
-// Constants that the harness reads back from the binary: a tag, labelled values, then an empty label.
+// A fact is a constant that the harness reads back from a binary. A table of them has a tag, labelled values,
+// and then an empty label.
 namespace conformance {
 
 struct Fact {
@@ -18,12 +19,17 @@ constexpr int kCapability = __CUDA_ARCH__ / 10;
 constexpr int kCapability = 0;
 #endif
 
+// The size of a kernel's parameters together, and the greatest of their alignments.
+template <typename Function>
+struct ParametersOf {
+  static constexpr long long kBytes = 0, kAlignment = 1;
+};
+
+template <typename First, typename... Others>
+struct ParametersOf<void (*)(First, Others...)> {
+  using Rest = ParametersOf<void (*)(Others...)>;
+  static constexpr long long kBytes = sizeof(First) + Rest::kBytes;
+  static constexpr long long kAlignment = alignof(First) > Rest::kAlignment ? alignof(First) : Rest::kAlignment;
+};
+
 }  // namespace conformance
-
-// What the host shim and the binary must agree on, or a launch would read its parameters from wrong places.
-#define CONFORMANCE_LAYOUT_FACTS(Params, shared_bytes) \
-  {"params_bytes", sizeof(Params)}, {"params_alignment", alignof(Params)}, {"shared_bytes", shared_bytes}
-
-#define CONFORMANCE_HOST_FACTS(symbol, tag, Params, shared_bytes) \
-  extern "C" __attribute__((visibility("default"))) conformance::Fact const symbol##_facts[] = { \
-      {tag}, CONFORMANCE_LAYOUT_FACTS(Params, shared_bytes), {}}

@@ -2,8 +2,6 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
-#include <cstring>
-#include <functional>
 #include <list>
 #include <map>
 #include <set>
@@ -13,8 +11,7 @@
 #include <unistd.h>
 #include "cutlass/numeric_types.h"
 #include "cutlass/subbyte_reference.h"
-#undef cuTensorMapEncodeTiled
-#undef cudaDriverGetVersion
+#undef cudaDeviceGetAttribute
 
 namespace reproducer {
 
@@ -44,6 +41,8 @@ struct Buffer {
   int64_t alignment, windows, window_bytes, window_stride, line_bytes;
   std::vector<int64_t> line_offsets;
   std::string hex;
+  // If there are any, the payload is pointers to these places in other buffers.
+  std::vector<std::pair<std::string, int64_t>> addresses;
   unsigned char* pointer = nullptr;
 
   unsigned char* window(int64_t index) const { return pointer - kGuardBytes + index * window_stride; }
@@ -136,7 +135,6 @@ struct Expected {
 };
 
 struct Problem {
-  std::map<std::string, void const*> entries;
   std::map<std::string, double> arguments;
   std::map<std::string, std::string> buffer_of;
   std::list<Buffer> buffers;
@@ -146,95 +144,104 @@ struct Problem {
   unsigned seconds;
 };
 
-struct Step {
-  bool is_fill;
-  std::function<void()> run;
-};
-
 Problem problem;
-std::vector<Step> steps;
-std::list<Buffer> workspaces;
+std::vector<Buffer> workspaces;
+// The host code runs once for each launch, and gets the same workspaces each time.
+size_t workspaces_given;
+bool is_first_launch = true;
 
 Buffer& buffer(std::string const& name) {
   auto is_named = [&](Buffer const& each) { return each.name == problem.buffer_of.at(name); };
   return *std::find_if(problem.buffers.begin(), problem.buffers.end(), is_named);
 }
 
-void const* entry(char const* name, int shared_bytes) {
-  void const* function = problem.entries.at(name);
-  check(cudaFuncSetAttribute(function, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes));
-  return function;
+cudaError_t needed(cudaError_t status) {
+  check(status);
+  return status;
+}
+
+cudaError_t attribute(int* value, cudaDeviceAttr which, int device) {
+  cudaError_t const status = cudaDeviceGetAttribute(value, which, device);
+  if (which == cudaDevAttrMultiProcessorCount) *value = std::min<double>(*value, problem.arguments["multiprocessors"]);
+  return status;
 }
 
 void* allocate(char const* name, int64_t bytes) {
   if (!bytes) return nullptr;
-  workspaces.push_back({name, true, kGuardBytes, 1, bytes + 2 * kGuardBytes, 0, bytes, {0}, std::string(2 * bytes, 'f')});
-  workspaces.back().allocate();
-  workspaces.back().write();
-  return workspaces.back().pointer;
+  if (is_first_launch) {
+    workspaces.push_back({name, true, kGuardBytes, 1, bytes + 2 * kGuardBytes, 0, bytes, {0}, std::string(2 * bytes, 'f')});
+    workspaces.back().allocate();
+    workspaces.back().write();
+  }
+  return workspaces.at(workspaces_given++).pointer;
 }
 
-int occupancy(char const* name, int threads, int shared_bytes) {
-  int blocks;
-  check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, entry(name, shared_bytes), threads, shared_bytes));
-  return blocks;
+CUresult fill_words(CUdeviceptr address, unsigned value, int value_bytes, size_t count) {
+  auto has_it = [&](Buffer const& each) { return address - CUdeviceptr(each.pointer) < CUdeviceptr(each.line_bytes); };
+  bool const is_kept = !is_first_launch && !problem.refills && std::any_of(workspaces.begin(), workspaces.end(), has_it);
+  Bytes content(count * value_bytes);
+  for (size_t at = 0; at < content.size(); ++at) content[at] = value >> 8 * (at % value_bytes);
+  if (count && !is_kept) check(cudaMemcpy((void*)address, content.data(), content.size(), cudaMemcpyHostToDevice), kFault);
+  return CUDA_SUCCESS;
 }
 
-void fill(void* address, int byte, int64_t bytes) {
-  steps.push_back({true, [=] { check(cudaMemset(address, byte, bytes), kFault); }});
+cudaError_t fill(void* address, int byte, size_t bytes, cudaStream_t) {
+  return cudaError_t(fill_words(CUdeviceptr(address), byte, 1, bytes));
 }
 
-void tensor_map(void* descriptor, void* address, int rank, cuuint64_t const* extents, cuuint64_t const* strides,
-                cuuint32_t const* box, cuuint32_t const* box_steps, int const* modes) {
-  CUtensorMap made;
-  DRIVER(kFault, cuTensorMapEncodeTiled, &made, CUtensorMapDataType(modes[0]), rank, address, extents, strides, box,
-         box_steps, CUtensorMapInterleave(modes[1]), CUtensorMapSwizzle(modes[2]), CUtensorMapL2promotion(modes[3]),
-         CUtensorMapFloatOOBfill(modes[4]));
+template <typename... Arguments>
+CUresult encode(char const* function, CUtensorMap* descriptor, Arguments... arguments) {
+  auto* const call = (CUresult (*)(CUtensorMap*, Arguments...))dlsym(dlopen("libcuda.so.1", RTLD_NOW), function);
+  if (CUresult status = call(descriptor, arguments...)) stop(kFault, function + (" returned " + std::to_string(status)));
   // Blackwell's drivers set a bit that makes the copy fault where little is mapped behind a tensor.
   int major;
   check(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, 0));
-  if (major >= 10 && major <= 12) reinterpret_cast<std::uint64_t*>(&made)[1] &= ~(1ull << 21);
-  std::memcpy(descriptor, &made, sizeof made);
+  if (major >= 10 && major <= 12) reinterpret_cast<std::uint64_t*>(descriptor)[1] &= ~(1ull << 21);
+  return CUDA_SUCCESS;
 }
 
-void launch(char const* name, void const* params, int params_bytes, unsigned const* shape, int shared_bytes) {
-  void const* function = entry(name, shared_bytes);
-  Bytes copy((unsigned char const*)params, (unsigned char const*)params + params_bytes);
-  dim3 const grid(shape[0], shape[1], shape[2]), block(shape[3], shape[4], shape[5]);
-  cudaLaunchAttribute cluster{cudaLaunchAttributeClusterDimension};
-  cluster.val.clusterDim = {shape[6], shape[7], shape[8]};
-  unsigned const in_clusters = shape[6] * shape[7] * shape[8] > 1;
-  if (in_clusters) check(cudaFuncSetAttribute(function, cudaFuncAttributeNonPortableClusterSizeAllowed, 1));
-  steps.push_back({false, [=]() mutable {
-    cudaLaunchConfig_t const config{grid, block, size_t(shared_bytes), nullptr, &cluster, in_clusters};
-    void* arguments[] = {copy.data()};
-    check(cudaLaunchKernelExC(&config, function, arguments), kFault);
-    check(cudaDeviceSynchronize(), kFault);
-  }});
+void resolve_addresses(Buffer& holder) {
+  if (!holder.addresses.empty()) holder.hex.clear();
+  for (auto const& [name, offset] : holder.addresses) {
+    auto const value = std::uint64_t(buffer(name).pointer + offset);
+    for (int digit = 0; digit < 16; ++digit) holder.hex += "0123456789abcdef"[value >> 4 * (digit ^ 1) & 15];
+  }
+}
+
+conformance::Harness answers() {
+  conformance::Harness harness{};
+  harness.integer = [](char const* name) { return int64_t(problem.arguments.at(name)); };
+  harness.real = [](char const* name) { return problem.arguments.at(name); };
+  harness.buffer = [](char const* name) -> void* { return buffer(name).pointer; };
+  harness.allocate = allocate;
+  // It fails if this GPU cannot load the kernel.
+  harness.entry = [](char const*, void const* function, int, int const*) {
+    cudaFuncAttributes attributes;
+    check(cudaFuncGetAttributes(&attributes, function));
+  };
+  return harness;
 }
 
 int run() {
-  int multiprocessors, driver_version;
+  int multiprocessors;
   check(cudaSetDevice(0));
-  check(cudaDriverGetVersion(&driver_version));
-  problem.arguments["driver_version"] = driver_version;
-  check(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, 0));
-  problem.arguments["multiprocessors"] = std::min<double>(multiprocessors, problem.arguments["multiprocessors"]);
+  check(attribute(&multiprocessors, cudaDevAttrMultiProcessorCount, 0));
+  problem.arguments["multiprocessors"] = multiprocessors;
   for (Buffer& each : problem.buffers) each.allocate();
-  conformance::Harness const harness{
-      [](char const* name) { return int64_t(problem.arguments.at(name)); },
-      [](char const* name) { return problem.arguments.at(name); },
-      [](char const* name) -> void* { return buffer(name).pointer; },
-      allocate, occupancy, fill, tensor_map, launch};
-  if (char const* refusal = under_test::problem_plan(&harness)) stop(kFault, std::string("CUTLASS refused: ") + refusal);
+  for (Buffer& each : problem.buffers) resolve_addresses(each);
+  conformance::Harness const harness = answers();
 
   // A kernel that hangs ends by SIGALRM.
   alarm(problem.seconds);
   std::map<std::string, Bytes> first;
   for (int round = 0; round < problem.launches; ++round) {
+    is_first_launch = round == 0;
+    workspaces_given = 0;
     for (Buffer const& each : problem.buffers) each.write();
-    for (Step& step : steps)
-      if (!step.is_fill || round == 0 || problem.refills) step.run();
+    char const* const refusal = under_test::plan(&harness);
+    check(cudaGetLastError(), kFault);
+    check(cudaDeviceSynchronize(), kFault);
+    if (refusal) stop(kFault, std::string("CUTLASS refused: ") + refusal);
     for (Buffer const& each : problem.buffers) each.read();
     for (Buffer const& each : workspaces) each.read();
     for (Expected const& output : problem.outputs) {

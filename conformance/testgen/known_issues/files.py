@@ -93,8 +93,6 @@ def _add_entries(issues: _Issues, document: dict[str, Any], kind: str, read: _Re
     for number, entry in enumerate(_entries(document, kind), 1):
         try:
             issue = read(number, entry, issues)
-            if kind == "issue" and issue.id in issues:
-                raise UsageError(f"another issue has the id {issue.id}.")
         except UsageError as error:
             label = f" ({entry['id']})" if "id" in entry else ""
             raise _EntryError(f"{kind} {number}{label}: {error}") from None
@@ -105,20 +103,34 @@ def _users_issue(file: Path, number: int, entry: dict[str, Any], issues: _Issues
     default_id = re.sub(r"\W", "_", f"{file.stem}_{number}", flags=re.ASCII)
     fields = _read_fields({"id": default_id} | entry, _READERS | _PATTERN_READERS, "kernels")
     patterns = {key: fields.pop(key) for key in _PATTERN_READERS if key in fields}
-    return _checked(KnownIssue(scope=NamePatterns(**patterns), **fields))
+    issue = _checked(KnownIssue(scopes=(NamePatterns(**patterns),), **fields))
+    if (shipped := issues.get(issue.id)) and _is_a_copy(issue, shipped):
+        return replace(shipped, scopes=shipped.scopes + issue.scopes)
+    return _new(issue, issues)
+
+
+def _is_a_copy(issue: KnownIssue, shipped: KnownIssue) -> bool:
+    """A user's file may have begun as a copy of an earlier release's, which gave no versions of CUTLASS."""
+    reworded = replace(issue, scopes=shipped.scopes, reason=shipped.reason, link=shipped.link)
+    return not shipped.is_users and replace(reworded, cutlass=issue.cutlass or shipped.cutlass) == shipped
+
+
+def _new(issue: KnownIssue, issues: _Issues) -> KnownIssue:
+    if issue.id in issues:
+        raise UsageError(f"another issue has the id {issue.id}.")
+    return issue
 
 
 def _family_issue(
     types: list[type[Kernel]], number: int, entry: dict[str, Any], issues: _Issues
 ) -> KnownIssue:
     fields = _read_fields(entry, _READERS | {"where": partial(FieldConditions.read, types)}, "id", "where")
-    return _checked(KnownIssue(scope=fields.pop("where"), **fields))
+    return _new(_checked(KnownIssue(scopes=(fields.pop("where"),), **fields)), issues)
 
 
 def _widened(types: list[type[Kernel]], number: int, entry: dict[str, Any], issues: _Issues) -> KnownIssue:
     issue = _earlier(entry, issues, "where")
-    assert isinstance(issue.scope, FieldConditions), "users' files come later"
-    return replace(issue, scope=issue.scope | FieldConditions.read(types, entry.get("where")))
+    return replace(issue, scopes=(*issue.scopes, FieldConditions.read(types, entry.get("where"))))
 
 
 def _retired(number: int, entry: dict[str, Any], issues: _Issues) -> KnownIssue:

@@ -31,7 +31,8 @@ class KnownIssue:
     """
 
     id: str
-    scope: NamePatterns | FieldConditions
+    scopes: tuple[NamePatterns | FieldConditions, ...]
+    """A kernel has the issue if it is in any of them."""
     failures: frozenset[FailureKind]
     reason: str
     link: str = ""
@@ -51,10 +52,10 @@ class KnownIssue:
 
     @property
     def is_users(self) -> bool:
-        return isinstance(self.scope, NamePatterns)
+        return all(isinstance(scope, NamePatterns) for scope in self.scopes)
 
     def touches(self, kernel: Kernel, compiler: str = "nvcc") -> bool:
-        return self.scope.has(kernel, compiler)
+        return any(scope.has(kernel, compiler) for scope in self.scopes)
 
     def holds(self, kernel: Kernel, given: Circumstances) -> bool:
         """Whether the kernel has it with these tools and on this device."""

@@ -1,11 +1,11 @@
 """The two ways to say which kernels have a known issue."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import reduce
-from itertools import product
-from typing import Any
+from itertools import chain, product
+from typing import Any, get_type_hints
 
 from conformance.errors import UsageError, unknown
 from conformance.kernels.kernel import Kernel
@@ -69,7 +69,7 @@ class FieldConditions:
     alternatives: tuple[tuple[type[Kernel], tuple[Condition, ...]], ...]
 
     @classmethod
-    def read(cls, kernel_types: Iterable[type[Kernel]], where: Any) -> "FieldConditions":
+    def read(cls, kernel_types: Sequence[type[Kernel]], where: Any) -> "FieldConditions":
         """`where` is a table of conditions, or a list of such tables."""
         tables = where if isinstance(where, list) else [where]
         if not (tables and all(isinstance(table, dict) for table in tables)):
@@ -77,10 +77,13 @@ class FieldConditions:
         conditions = [
             tuple(each for item in table.items() for each in _conditions(*item)) for table in tables
         ]
+        for kernel_type, condition in product(kernel_types, chain(*conditions)):
+            names = {*dir(kernel_type), *get_type_hints(kernel_type)}
+            if (head := condition.path.partition(".")[0]) not in names:
+                raise unknown(
+                    f"field of a {kernel_type.family_name}", head, sorted(n for n in names if n[0] != "_")
+                )
         return cls(tuple(product(kernel_types, conditions)))
-
-    def __or__(self, other: "FieldConditions") -> "FieldConditions":
-        return FieldConditions(self.alternatives + other.alternatives)
 
     def has(self, kernel: Kernel, compiler: str) -> bool:
         own_type = registered_type(kernel)

@@ -1,4 +1,4 @@
-// Plans one GEMM problem through cutlass::gemm::device::GemmUniversalAdapter.
+// The arguments of cutlass::gemm::device::GemmUniversalAdapter.
 #include "cutlass/gemm/device/gemm_universal_adapter.h"
 
 namespace conformance {
@@ -61,18 +61,6 @@ auto requested_arguments() {
     request_number(arguments.scheduler.decomposition_mode, "decomposition");
   }
   return arguments;
-}
-
-template <typename Kernel>
-char const* plan_collective(char const* entry, typename Kernel::Arguments const& arguments) {
-  using Device = cutlass::gemm::device::GemmUniversalAdapter<Kernel>;
-  Recorder recorder(entry, sizeof(typename Kernel::Params));
-  CONFORMANCE_TRY(Device::can_implement(arguments));
-  void* workspace = harness->allocate("workspace", Device::get_workspace_size(arguments));
-  Device gemm;
-  CONFORMANCE_TRY(gemm.initialize(arguments, workspace, nullptr, &recorder));
-  CONFORMANCE_TRY(gemm.run(nullptr, &recorder));
-  return nullptr;
 }
 
 }  // namespace conformance

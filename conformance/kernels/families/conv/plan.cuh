@@ -52,48 +52,32 @@ auto requested_operands(int slices) {
 }
 
 template <typename Kernel>
-char const* launch_conv(char const* entry, typename Kernel::Arguments const& arguments, void* workspace) {
-  using Device = cutlass::conv::device::ImplicitGemmConvolution<Kernel>;
-  Recorder recorder(entry, sizeof(typename Kernel::Params));
-  CONFORMANCE_TRY(Device::can_implement(arguments));
-  Device conv;
-  CONFORMANCE_TRY(conv.initialize(arguments, workspace, nullptr, &recorder));
-  CONFORMANCE_TRY(conv.run(nullptr, &recorder));
-  return nullptr;
-}
-
-template <typename Kernel>
-void* allocate_workspace(typename Kernel::Arguments const& arguments) {
-  return harness->allocate("workspace",
-                           cutlass::conv::device::ImplicitGemmConvolution<Kernel>::get_workspace_size(arguments));
-}
-
-template <typename Kernel>
-char const* plan_conv(char const* entry, int slices, typename Kernel::EpilogueOutputOp::Params const& scalars) {
+char const* plan_conv(int slices, typename Kernel::EpilogueOutputOp::Params const& scalars) {
   auto arguments = requested_operands<Kernel>(slices);
   arguments.ref_C = requested_tensor<typename Kernel::TensorRefC>("C");
   arguments.ref_D = requested_tensor<typename Kernel::TensorRefC>("D");
   arguments.output_op = scalars;
   arguments.split_k_mode = cutlass::conv::SplitKMode::kSerial;
-  return launch_conv<Kernel>(entry, arguments, allocate_workspace<Kernel>(arguments));
+  return plan_device<cutlass::conv::device::ImplicitGemmConvolution<Kernel>>(arguments);
 }
 
 template <typename Kernel, typename Reduction>
-char const* plan_parallel_conv(char const* entry, char const* reduction_entry, int slices,
-                               typename Reduction::OutputOp::Params const& scalars) {
+char const* plan_parallel_conv(int slices, typename Reduction::OutputOp::Params const& scalars) {
+  using Device = cutlass::conv::device::ImplicitGemmConvolution<Kernel>;
   using Element = typename Kernel::ElementC;
   constexpr auto kOperator = Kernel::kConvolutionalOperator;
   auto arguments = requested_operands<Kernel>(slices);
   arguments.split_k_mode = cutlass::conv::SplitKMode::kParallel;
   arguments.output_op = {Element(1), Element(0)};
-  void* workspace = allocate_workspace<Kernel>(arguments);
+  void* workspace = harness->allocate("workspace", Device::get_workspace_size(arguments));
   auto const extent = cutlass::conv::implicit_gemm_tensor_c_extent(kOperator, arguments.problem_size);
   arguments.ref_C = arguments.ref_D = {static_cast<Element*>(workspace), Kernel::LayoutC::packed(extent)};
-  if (char const* refusal = launch_conv<Kernel>(entry, arguments, workspace)) return refusal;
+  CONFORMANCE_TRY(Device::can_implement(arguments));
+  if (char const* refusal = initialize_and_run<Device>(arguments, workspace)) return refusal;
 
   auto const size = cutlass::conv::implicit_gemm_problem_size(kOperator, arguments.problem_size);
   Partitions const partitions{workspace, slices, size.mn(), size.n(), std::int64_t(size.m()) * size.n()};
-  return plan_reduction<Reduction>(reduction_entry, partitions, scalars);
+  return plan_reduction<Reduction>(partitions, scalars);
 }
 
 }  // namespace conformance

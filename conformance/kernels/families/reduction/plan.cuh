@@ -12,8 +12,7 @@ struct Partitions {
 };
 
 template <typename Reduction>
-char const* plan_reduction(char const* entry, Partitions const& partitions,
-                           typename Reduction::OutputOp::Params const& scalars) {
+char const* plan_reduction(Partitions const& partitions, typename Reduction::OutputOp::Params const& scalars) {
   using Device = cutlass::reduction::device::ReduceSplitK<Reduction>;
   using cutlass::layout::RowMajor;
   auto matrix = [](char const* name, char const* stride) {
@@ -24,12 +23,7 @@ char const* plan_reduction(char const* entry, Partitions const& partitions,
       partitions.extent, partitions.count, partitions.stride,
       {static_cast<typename Reduction::ElementWorkspace*>(partitions.address), RowMajor(partitions.row_stride)},
       matrix("D", "ldd"), matrix("C", "ldc"), scalars);
-  Recorder recorder(entry, sizeof(typename Reduction::Params));
-  CONFORMANCE_TRY(Device::can_implement(arguments));
-  Device reduce;
-  CONFORMANCE_TRY(reduce.initialize(arguments));
-  CONFORMANCE_TRY(reduce.run(nullptr, &recorder));
-  return nullptr;
+  return plan_device<Device>(arguments);
 }
 
 }  // namespace conformance

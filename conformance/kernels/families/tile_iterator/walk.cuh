@@ -27,6 +27,10 @@ struct TileWalk {
     int* visits;
   };
 
+#ifdef __CUDACC__
+  CUTLASS_DEVICE void operator()(Params const& params, SharedStorage&) { walk(params, blockIdx.x, threadIdx.x); }
+#endif
+
   CUTLASS_DEVICE static void walk(Params const& params, int block, int thread) {
     cutlass::MatrixCoord const corner(kGoesDown ? params.start : block * Tile::kRow,
                                       kGoesDown ? block * Tile::kColumn : params.start);
