@@ -7,6 +7,8 @@ from typing import Any
 
 
 class Activation(StrEnum):
+    """The function that an epilogue applies last, as a case's name spells it."""
+
     IDENTITY = "identity"
     RELU = "relu"
     LEAKY_RELU = "leaky_relu"
@@ -30,6 +32,8 @@ EpilogueFunction = Callable[[Any, Any, Any, Any], Any]
 
 @dataclass(frozen=True)
 class CustomEpilogue:
+    """A user's NumPy function, which stands for an epilogue that the harness does not know."""
+
     function: EpilogueFunction
     ulps: float
     """How far the kernel's own evaluation may stray, in units of its compute type's last place."""

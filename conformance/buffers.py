@@ -57,7 +57,7 @@ class Buffer:
         return replace(cls.whole(name, np.zeros(8 * len(addresses), np.uint8), 8), addresses=tuple(addresses))
 
     def resolved(self, pointers: Mapping[str, int]) -> "Buffer":
-        """With the values of its addresses, given where the other buffers lie."""
+        """Returns the buffer with its addresses filled in, given where the other buffers lie."""
         if not self.addresses:
             return self
         values = np.array([pointers[name] + offset for name, offset in self.addresses], np.uint64)
@@ -70,13 +70,13 @@ class Buffer:
 
     @classmethod
     def whole(cls, name: str, content: Bytes, alignment: int, writable: bool = False) -> "Buffer":
-        """With no padding inside it."""
+        """Returns a buffer that is one unbroken run of bytes, with guards only before and behind it."""
         lines, offsets = content.reshape(1, 1, content.size), np.zeros(1, np.int64)
         return cls(name, lines, offsets, alignment, writable, rear_guard=GUARD_BYTES * writable)
 
     @cached_property
     def window_starts(self) -> NDArray[np.int64]:
-        """Relative to the pointer that the kernel gets."""
+        """The offset of each window from the pointer that the kernel gets."""
         return np.arange(len(self.lines), dtype=np.int64) * self.window_stride - GUARD_BYTES
 
     @cached_property

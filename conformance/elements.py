@@ -6,6 +6,12 @@ from typing import Literal
 
 @dataclass(frozen=True, repr=False)
 class Element:
+    """The type of one value of a tensor, such as f16 or e4m3.
+
+    It ties together the name in a case's name, the C++ type in a template, and the NumPy type with which the
+    reference rounds. Each has one instance, in this module. `reference/casts.py` does the rounding.
+    """
+
     name: str
     cpp: str
     bits: int

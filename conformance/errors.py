@@ -5,7 +5,7 @@ from difflib import get_close_matches
 
 
 class UsageError(ValueError):
-    """Shown as a short message with exit code 4, never as a traceback."""
+    """A mistake of the user's. It is shown as a short message with exit code 4, never as a traceback."""
 
 
 def unknown(kind: str, given: object, choices: Iterable[str]) -> UsageError:

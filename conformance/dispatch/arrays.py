@@ -180,7 +180,7 @@ class _Call:
 
 
 def _environment(target: Target | None) -> Environment:
-    """A new one each time, because one holds on to the headers as it first saw them."""
+    """Makes a new environment for each build, because one keeps the headers as it first saw them."""
     settings = read_settings(argparse.Namespace())
     return Environment(replace(settings, target=target), uuid.uuid4().hex)
 

@@ -13,13 +13,15 @@ from conformance.layouts import Layout
 
 @dataclass(frozen=True)
 class Strided:
+    """A batch of matrices in a caller's array. Its lines are its rows, or if column-major its columns."""
+
     array: Any
     """Its axes are batch, row and column."""
     layout: Layout
 
     @classmethod
     def of(cls, array: Any, packs: bool = False) -> "Strided":
-        """It copies the array only if CUTLASS cannot walk it, or if `packs` and it has gaps."""
+        """Describes an array. It is copied only if CUTLASS cannot walk it, or if `packs` and it has gaps."""
         rows, columns = map(abs, array.strides[1:])
         is_by_column = rows < columns and array.shape[1] > 1
         matrix = cls(array, Layout.COLUMN_MAJOR if is_by_column else Layout.ROW_MAJOR)
@@ -49,7 +51,7 @@ class Strided:
         return int(self.array.strides[0] // self.array.itemsize if len(self.array) > 1 else 0)
 
     def alignment(self, address: int) -> int:
-        """In elements, with the array at `address`."""
+        """How many elements each access may take, if the array lies at `address`."""
         return gcd(int(address // self.array.itemsize), self.leading_dimension, self.batch_stride, 16)
 
     @property

@@ -33,6 +33,13 @@ _TMA_REACH, _TMA_BIT = 128 << 10, 85
 
 
 class GpuExecutor(Executor):
+    """Carries out a plan on a GPU, through the CUDA driver.
+
+    It loads the cubin of the case's own compiler, so an `_nvrtc` case launches NVRTC's code although nvcc
+    built the host code. Each buffer lies in an `Arena` with unmapped memory behind it, so a read past its end
+    faults.
+    """
+
     def __init__(self, ordinal: int = 0, guarded: bool = True) -> None:
         self._new_arena = Arena if guarded else UnguardedArena
         self.device = find_gpu(ordinal)
@@ -148,7 +155,7 @@ class _Module:
         return function
 
     def occupancy(self, entry: str, threads: int, shared_bytes: int) -> int:
-        """CUTLASS's host code asks several times for each problem."""
+        """Blocks for each multiprocessor. It is kept, because host code asks several times a problem."""
         if (key := (entry, threads, shared_bytes)) not in self._occupancies:
             query = driver.cuOccupancyMaxActiveBlocksPerMultiprocessor
             self._occupancies[key] = call(query, self.function(entry, shared_bytes), threads, shared_bytes)

@@ -17,6 +17,8 @@ _MAP_NORESERVE = 0x4000
 
 
 class HostExecutor(Executor):
+    """Carries out a plan by calling a kernel that g++ built, with its buffers in this process's memory."""
+
     device = HOST
 
     def begin(self, job: Job) -> None:

@@ -7,7 +7,11 @@ from conformance.buffers import GUARD_BYTES, Buffer
 
 
 class JobMemory:
-    """`pointers` has the operands by the plan's names. The plan itself may add workspaces."""
+    """The buffers of one job, and the address of each.
+
+    The operands come first, and `pointers` has them by the names under which the host code asks. The host
+    code may then allocate workspaces, which keep their content between launches while operands are restored.
+    """
 
     def __init__(self, place: Callable[[Buffer], int], pointers: Mapping[str, int] | None = None) -> None:
         """`pointers` is for memory that the caller owns, and which therefore has no guards."""

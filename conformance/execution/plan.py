@@ -12,7 +12,11 @@ Extent = tuple[int, int, int]
 
 @dataclass(frozen=True)
 class Job:
-    """One problem for one built kernel."""
+    """One problem for one built kernel: all that a sandbox's child needs to run it.
+
+    It holds no plan. The child gets one by running the shim's host code on `arguments` and on the addresses
+    that it gave to `buffers`. Nor does it hold the right answer, which stays with the parent.
+    """
 
     files: dict[str, Path]
     """The kernel's .cubin and .ptx or its .native, and its shim's .so."""
@@ -98,6 +102,8 @@ TENSOR_MAP_BYTES = 128
 
 @dataclass(frozen=True)
 class Launch:
+    """One launch of a kernel, with the bytes of each parameter as the host code passed them."""
+
     entry: str
     """The function's name in the binary."""
     parameters: tuple[bytes, ...]

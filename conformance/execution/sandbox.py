@@ -23,6 +23,13 @@ _TRAPS = (signal.SIGILL, signal.SIGTRAP)
 
 
 class Sandbox:
+    """The parent's handle on a child process in which one executor runs jobs.
+
+    A faulty kernel can crash its process, hang, or spoil a CUDA context for good. So no kernel runs in
+    pytest's process. The child serves job after job while they succeed. After an error it is killed, and the
+    next job starts a new one.
+    """
+
     def __init__(self, device: Device) -> None:
         self._executor = str(device.ordinal) if device.is_gpu else device.name
         self._child: tuple[subprocess.Popen[bytes], Channel] | None = None
@@ -47,7 +54,7 @@ class Sandbox:
         return outputs
 
     def end_case(self) -> list[Failure]:
-        """What is known only after a case's last job."""
+        """Returns the failures that show only after a case's last job. Only a sanitizer has any."""
         return []
 
     def close(self) -> None:
@@ -71,7 +78,7 @@ class Sandbox:
         return channel
 
     def _discard(self, cause: BaseException) -> None:
-        """Any error may have spoiled the device's context."""
+        """Ends the child after an error, which may have spoiled its CUDA context."""
         self.close()
 
     def _command(self) -> list[str]:

@@ -51,7 +51,7 @@ class Result:
 
 
 def run_campaign(faults: Sequence[Fault], environment: Environment) -> Iterator[Result]:
-    """In the order of `faults`."""
+    """Plants each fault in turn and runs its kernel. The results are in the order of `faults`."""
     settings, device = environment.settings, environment.device
     kernels = list(dict.fromkeys(fault.kernel for fault in faults))
     if not (device and _cases(kernels[0], settings)):

@@ -13,6 +13,11 @@ from conformance.testgen.registry import families, parse_kernel
 
 @dataclass(frozen=True)
 class Fault:
+    """A bug to plant in a copy of CUTLASS's headers, so as to see whether an ordinary case catches it.
+
+    Each match of the regular expression `find` in `header` becomes `put`. docs/faults.md has the fields.
+    """
+
     id: str
     group: str
     kernel: Kernel

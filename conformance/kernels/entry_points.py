@@ -12,6 +12,8 @@ MAIN = "main"
 
 @dataclass(frozen=True)
 class EntryPoint:
+    """One `__global__` function in a binary, and the size of each of its parameters."""
+
     name: str
     """As the binary has it, mangled."""
     parameter_bytes: tuple[int, ...]

@@ -168,7 +168,7 @@ class GemmKernel(Kernel):
 
     @property
     def product_key_fields(self) -> dict[str, Any]:
-        """What a convolution's key has too."""
+        """The fields of its key that a convolution's key has too."""
         names = ("a", "b", "output", "accumulator", "math", "activation")
         settled = {"compute": self.compute_type, "narrows_to": self.multiplier.narrows_to}
         return {name: getattr(self, name) for name in names} | settled

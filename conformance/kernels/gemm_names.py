@@ -61,6 +61,6 @@ def parse_fields(name: str, of_family: Grammar) -> dict[str, Any]:
 
 
 def is_for_3x(name: str) -> bool:
-    """Both APIs have a `Gemm`. As in CUTLASS's Python, SM90's SIMT and f64 kernels stay with the 2.x one."""
+    """Whether a `Gemm` name means the 3.x API. As in CUTLASS's Python, SM90's SIMT and f64 ones do not."""
     is_recent = re.match(r"sm(9\d|\d{3})_", name, re.IGNORECASE)
     return bool(is_recent) and not re.search(r"_simt_|_tensorop_f64_", name, re.IGNORECASE)

@@ -16,7 +16,10 @@ class Provider(StrEnum):
 
 @dataclass(frozen=True, kw_only=True)
 class FunctionalKey:
-    """Its class is the kind of operation. Keys of two kinds are never equal."""
+    """What a kernel computes, apart from how. Kernels with equal keys can stand in for each other.
+
+    Each kind of operation has a subclass with its fields, so keys of two kinds are never equal.
+    """
 
     provider: Provider = Provider.CUTLASS
 
@@ -24,7 +27,7 @@ class FunctionalKey:
         return replace(self, provider=provider)
 
     def __str__(self) -> str:
-        """Without the fields that have their defaults."""
+        """The key as text, without the fields that have their defaults."""
         values = ((field, getattr(self, field.name)) for field in fields(self))
         words = (f"{field.name}={_spell(value)}" for field, value in values if value != field.default)
         return " ".join([type(self).__name__.removesuffix("Key"), *words])
@@ -36,4 +39,7 @@ def _spell(value: object) -> str:
 
 @dataclass(frozen=True, order=True)
 class Preference:
-    """With no fields, all are equal. In a subclass, equality and order come from the same fields."""
+    """The rank of a kernel among those with the same key. The greatest is chosen.
+
+    A subclass adds fields, which decide both order and equality. With none, all kernels rank alike.
+    """

@@ -7,6 +7,8 @@ _TRAITS = ("cpasync", "unspecialized", "pingpong", "cooperative", "fastaccum", "
 
 
 class Schedule(StrEnum):
+    """How a 3.x mainloop loads its tiles and divides work among warps. `auto` leaves it to the builder."""
+
     AUTO = "auto"
     TMA = "unspecialized"
     WARP_SPECIALIZED = "warpspecialized"
@@ -43,6 +45,8 @@ class Schedule(StrEnum):
 
 
 class EpilogueSchedule(StrEnum):
+    """How a 3.x epilogue writes D: by TMA, or straight from registers."""
+
     AUTO = "auto"
     NO_SMEM = "nosmem"
     TMA = "tma"

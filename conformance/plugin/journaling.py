@@ -157,7 +157,7 @@ def _let_sigterm_kill() -> None:
 
 
 def _testcase(report: Any) -> Element:
-    """As pytest would write it."""
+    """Returns a result's XML element as pytest would write it."""
     file, _, name = report.nodeid.rpartition("::")
     classname = re.sub(r"\.py\b", "", file).replace("/", ".").replace("::", ".")
     case = Element(

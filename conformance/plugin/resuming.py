@@ -29,6 +29,8 @@ _DIFFERENCES = {
 
 @dataclass(frozen=True)
 class EarlierRun:
+    """The JUnit file that `--resume` names. Its verdicts stand only if this run has the same inputs."""
+
     path: str
     run_properties: dict[str, str]
     results: dict[str, Result]
@@ -111,7 +113,7 @@ def inputs_of(environment: Environment) -> dict[str, str]:
 
 
 def _spelled(value: object) -> object:
-    """The same in every process, which the order of a set is not."""
+    """Returns a value as text that is the same in every process, which the order of a set is not."""
     return sorted(map(str, value)) if isinstance(value, frozenset) else repr(value)
 
 

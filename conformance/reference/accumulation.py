@@ -14,6 +14,8 @@ FP8_SUM_BITS = 14
 
 @dataclass(frozen=True)
 class ErrorRate:
+    """The relative error that a way of multiplying and adding may have. The rates of its steps add up."""
+
     worst: float
     """No element's error exceeds this share of the sum of its products' magnitudes."""
     typical: float
@@ -56,7 +58,7 @@ def fp8_sums(terms: int, span: float) -> ErrorRate:
 
 
 def fp8_sums_are_exact(a: Values, b: Values, span: float) -> bool:
-    """For integers: whether those few bits hold the sum of any of `span` products in a row."""
+    """Whether an FP8 tensor core's short accumulator holds any sum of `span` integer products in a row."""
     depth = a.shape[-1]
     step = int(min(span, max(1, depth)))
     # Wherever such a run starts, it lies within two neighbouring steps.

@@ -36,11 +36,11 @@ class EpilogueResult(ABC):
 
     @abstractmethod
     def exact(self) -> Expectation:
-        """For operands of which `is_exact` holds."""
+        """Returns the one right value of each element. Call it only if `is_exact` holds."""
 
     @abstractmethod
     def within(self, rate: ErrorRate, slices: int) -> Expectation:
-        """For any operands. `slices` is the number of partial results that pass through D's type."""
+        """Returns each element with a bound. `slices` partial results are rounded to D's type on the way."""
 
     @abstractmethod
     def shows_every_term(self, expectation: Expectation) -> bool:

@@ -48,7 +48,7 @@ class Expectation:
         return np.asarray(~(matches | (np.isnan(got) & np.isnan(expected))).all(axis=-1))
 
     def part(self, index: tuple[slice, ...]) -> "Expectation":
-        """Of those elements, without the overall check."""
+        """Returns the expectation of those elements alone, without the check of the overall error."""
         return Expectation(self.element, self.ideal[index], None if self.bound is None else self.bound[index])
 
     def overall_ratio(self, actual: Values) -> float:

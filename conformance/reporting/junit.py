@@ -18,7 +18,7 @@ _OF_EVERY_CASE = {"device", "cuda_version", "cutlass_version", "data_seed", "com
 
 
 class Status(StrEnum):
-    """From the worst to the best."""
+    """How a case ended, from the worst to the best."""
 
     FAILED = "failed"
     NOT_BUILT = "not built"
@@ -60,6 +60,8 @@ class Setup:
 
 @dataclass(frozen=True)
 class Result:
+    """One case as a JUnit file has it. `text` is the message of a failure, an xfail or a skip."""
+
     name: str
     status: Status
     text: str
@@ -84,6 +86,8 @@ class Result:
 
 @dataclass
 class JunitFile:
+    """What could be read of one file: its results, and why they may not be all."""
+
     path: Path
     results: list[Result] = field(default_factory=list)
     run_properties: dict[str, str] = field(default_factory=dict)
@@ -97,7 +101,7 @@ class JunitFile:
 
 
 def read_junit(path: Path, keeps_xml: bool = False) -> JunitFile:
-    """Of a damaged file, the cases before the damage."""
+    """Reads a file. A damaged one gives the cases before the damage, and a defect that says so."""
     file, troubles = JunitFile(path), Counter[str]()
     try:
         for _, element in ElementTree.iterparse(path):

@@ -13,6 +13,8 @@ from conformance.testgen.shards import Shard
 
 @dataclass(frozen=True)
 class Merged:
+    """The results of many files as one set, with every reason not to take it for green."""
+
     results: dict[tuple[Setup, str], Result]
     """By setup and name. Of a case that came twice, the worse."""
     files: int
@@ -24,7 +26,7 @@ class Merged:
 
 
 def merge(paths: Iterable[Path], expected_files: int | None = None) -> Merged:
-    """A folder stands for every .xml file under it."""
+    """Merges JUnit files. A folder stands for every .xml file under it."""
     found = {file.resolve(): file for path in paths for file in _files_in(path)}
     files = list(map(read_junit, found.values()))
     every = sorted((result for file in files for result in file.results), key=lambda each: -each.status.rank)
@@ -54,7 +56,7 @@ def _missing_files(files: list[JunitFile], expected: int) -> Iterator[str]:
 
 
 def _unproven(files: list[JunitFile]) -> Iterator[str]:
-    """Over all the shards of a run."""
+    """Why a run is not green although nothing failed. All shards of one run are judged together."""
     runs: dict[tuple[Setup, str | None], list[Result]] = defaultdict(list)
     for file in files:
         for result in file.results:

@@ -17,6 +17,12 @@ _SHOWN_PROPERTIES = ("problems", "set_aside", "target", "registers", "spill_byte
 
 @dataclass(frozen=True)
 class Report:
+    """Merged results, counted and grouped for the page and for the summary.
+
+    A column is one setup and one compiler. The verdict is green only if something passed, nothing failed, and
+    no result is missing.
+    """
+
     merged: Merged
 
     @cached_property
@@ -53,7 +59,7 @@ class Report:
 
     @cached_property
     def causes(self) -> dict[str, list[Result]]:
-        """The commonest first."""
+        """The failures, grouped by their message without its numbers. The commonest comes first."""
         causes: dict[str, list[Result]] = defaultdict(list)
         for result in self.merged.results.values():
             if result.status is Status.FAILED:

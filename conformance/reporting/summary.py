@@ -10,7 +10,7 @@ from conformance.testgen.family import LeftOut
 
 
 def summarise(results: Sequence[tuple[str, Mapping[str, object]]], has_shapes: bool = False) -> Iterator[str]:
-    """From each case's pytest outcome and JUnit properties."""
+    """Returns the closing lines of a run, from each case's pytest outcome and JUnit properties."""
     cases, problems, set_aside, not_run = Counter[str](), Counter[str](), Counter[str](), 0
     not_built, troubles = Counter[object](), Counter[object]()
     for outcome, properties in results:

@@ -30,7 +30,7 @@ class ProblemSource(ABC):
 
 
 class FamilyProblems(ProblemSource):
-    """They are the same on every machine, so their outputs make the digest."""
+    """The family's own problems. They are the same on every machine, so their outputs make the digest."""
 
     def __init__(self, built: BuiltKernel, facts: BuildFacts, record: CaseRecord) -> None:
         self._built, self._record = built, record

@@ -18,6 +18,11 @@ _LONGEST_NAME = 1000
 
 @dataclass(frozen=True)
 class Case:
+    """One test: a kernel, built by one compiler, run on all its problems.
+
+    A kernel has a case for each compiler. A known issue adds a case of its own for its witness kernel.
+    """
+
     kernel: Kernel
     compiler: str
     witnesses: KnownIssue | None = None

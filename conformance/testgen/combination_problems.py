@@ -12,6 +12,8 @@ from conformance.testgen.problem import Problem, ProblemClasses
 
 
 class Data(StrEnum):
+    """Which values a problem's operands have. Integers are compared exactly, and real values in a bound."""
+
     SMALL = "small integers"
     WIDE_A = "wide integers in A"
     WIDE_B = "wide integers in B"
@@ -23,6 +25,8 @@ class Data(StrEnum):
 
 
 class Strides(StrEnum):
+    """How matrices lie in memory. Far ones are gigabytes apart, so that a 32-bit offset overflows."""
+
     PACKED = "packed"
     PADDED = "padded"
     FAR_LINES = "far lines"
@@ -115,7 +119,7 @@ def with_unrounded_values(base: _Problem) -> _Problem:
 
 
 def with_legal_scalars(problem: _Problem, epilogue: LinearEpilogue) -> _Problem:
-    """With the nearest alpha and beta that the epilogue's types can hold, and that hide no error."""
+    """Returns the problem with the nearest alpha and beta that the epilogue holds and that hide no error."""
     output = epilogue.output
 
     def legal(scalar: complex, imaginary: float) -> complex:

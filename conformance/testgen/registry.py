@@ -65,7 +65,7 @@ def families() -> tuple[AnyFamily, ...]:
 
 
 def shipped_kernel_types() -> dict[str, type[Kernel]]:
-    """By the names under which `conformance` exports them."""
+    """The shipped kernel classes, by the names under which `conformance` exports them."""
     ours = (kind for kind, family in _registry().items() if family.__module__.startswith(shipped.__name__))
     return {kind.__name__: kind for kind in ours}
 

@@ -12,6 +12,8 @@ _MOST_SHARDS = 10_000
 
 @dataclass(frozen=True)
 class Shard:
+    """One of the parts into which `--shard` divides the kernels."""
+
     number: int
     count: int
 
@@ -28,5 +30,5 @@ class Shard:
         return cls(int(match[1]), int(match[2]))
 
     def holds(self, kernel: Kernel) -> bool:
-        """It depends on the name alone, so a shard's cache stays warm when suites change."""
+        """Whether a kernel is in it. Only the name counts, so its cache stays warm when suites change."""
         return int.from_bytes(hashlib.sha256(kernel.name.encode()).digest()) % self.count == self.number - 1

@@ -9,7 +9,7 @@ from conformance.testgen.suite import Suite
 
 
 def suites_folder() -> Path:
-    """Inside the package in a wheel, and beside it in a checkout."""
+    """Where the shipped suites are: inside the package in a wheel, and beside it in a checkout."""
     package = Path(__file__).parents[1]
     return package / "suites" if (package / "suites").is_dir() else package.parent / "suites"
 

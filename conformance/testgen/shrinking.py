@@ -21,7 +21,11 @@ PLAIN_VALUES: list[dict[str, Any]] = [
 
 
 def may_shrink(problem: CombinationProblem) -> bool:
-    """The check of the whole error needs many elements, or a right kernel could fail it."""
+    """Whether the problem's extents may be lowered.
+
+    Real values are also held to a limit on their overall error. That is a statistic, which a right kernel
+    could exceed if there were few elements.
+    """
     return not problem.has_real_values
 
 
@@ -40,7 +44,7 @@ def smaller(value: _Value, steps: dict[str, int]) -> Iterator[_Value]:
 
 
 def lower_extents(extent: int, step: int) -> Iterator[int]:
-    """One step, and then ever nearer to `extent`."""
+    """Yields smaller multiples of `step`: the smallest first, and then ever nearer to `extent`."""
     cut = extent // step - 1
     while cut > 0:
         yield extent - cut * step

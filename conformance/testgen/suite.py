@@ -35,7 +35,11 @@ class Level(StrEnum):
 
 
 class Sweep:
-    """It makes its kernels when they are first asked for, so that a level that is not run costs nothing."""
+    """Every variation of a baseline kernel along some fields, as `sweep` returns it.
+
+    A combination that breaks a rule is dropped, and counted under that rule. The kernels are made when they
+    are first asked for, so that a level that is not run costs nothing.
+    """
 
     def __init__(self, baseline: Kernel, axes: dict[str, list[Any]]) -> None:
         self._baseline, self._axes = baseline, axes
@@ -98,7 +102,12 @@ def sweep(baseline: Kernel, **axes: Iterable[Any]) -> Sweep:
 
 
 class Suite:
-    """Kernels, sweeps and lists of either, tested from `level` upwards."""
+    """The kernels that a suite file asks to test, from `level` upwards.
+
+    It takes kernels, sweeps and lists of either. Every `Suite` at the top of a suite file is collected, and
+    each kernel becomes one case for each compiler. A suite with no kernels is an error, because it would pass
+    while testing nothing.
+    """
 
     def __init__(self, *members: Kernel | Iterable[Any], level: str = "standard") -> None:
         self.level = Level.parse(level)

@@ -43,6 +43,8 @@ def make_key(*inputs: str) -> str:
 
 @dataclass(frozen=True)
 class Entry:
+    """What the cache holds for one kernel and one compiler."""
+
     files: dict[str, Path]
     """By suffix. The kernels of one batch share them."""
     read_from_binary: dict[str, int]
@@ -53,12 +55,21 @@ class Entry:
 
 @dataclass(frozen=True)
 class BuildError:
+    """Why a kernel did not build."""
+
     text: str
     is_the_machines: bool = False
     """Whether it is trouble with the machine, which says nothing about the kernel."""
 
 
 class Cache:
+    """A folder of built kernels, which any number of processes may share.
+
+    An entry is a small JSON file, named by a digest of all that went into the build. It points to binaries
+    that are named by their content, so the kernels of a batch share theirs. An entry that is damaged, or
+    whose files are, counts as missing and is built again.
+    """
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder.absolute()
         self._verified: set[tuple[Path, int, int]] = set()
@@ -83,7 +94,7 @@ class Cache:
             return None
 
     def note_use(self, key: str) -> None:
-        """Pruning goes by it. A cache that is read-only serves all the same."""
+        """Marks an entry as just used, for pruning. A cache that is read-only serves all the same."""
         with suppress(OSError):
             os.utime(self.folder / "entries" / f"{key}.json")
 
@@ -120,7 +131,7 @@ class Cache:
             return None
 
     def digest_of(self, path: str) -> str:
-        """Of any file's content. The compilers are 300 MB, so theirs are kept until the file is touched."""
+        """The digest of a file. The compilers are 300 MB, so theirs are kept until the file is touched."""
         status = Path(path).stat()
         if status.st_size < _SMALLEST_PROGRAM or time.time() - status.st_ctime < _SETTLED_SECONDS:
             return content_digest(path)

@@ -39,7 +39,7 @@ class Unit:
 
     @cached_property
     def recipe(self) -> str:
-        """Units with the same one can share a compile, and read the same headers."""
+        """What units must have in common to share a compile. They then read the same headers too."""
         return make_key(self.source.prelude, *self.own_folders, *self.compiler.identity(self.target))
 
     @cached_property
@@ -62,6 +62,8 @@ Batch = list[Unit]
 
 @dataclass(frozen=True)
 class Compilation:
+    """What one run of a compiler left: its messages, its output files by suffix, and what it read."""
+
     exit_code: int
     log: str
     outputs: dict[str, bytes]

@@ -26,6 +26,13 @@ _SECONDS_TO_PREPROCESS = 120
 
 @dataclass(frozen=True)
 class Compiler(ABC):
+    """One way to turn a batch of sources into files.
+
+    A subclass gives the command and its flags, and `compilation.py` runs it. `identity` goes into the cache's
+    key, so it must have everything that can change the output and is no file's content. The class variables
+    are rough costs, by which `batching.py` divides the work.
+    """
+
     name: ClassVar[str]
     side: ClassVar[Side] = "device"
     outputs: ClassVar[tuple[str, ...]] = (".cubin", ".ptx")
@@ -75,6 +82,8 @@ class Compiler(ABC):
 
 
 class Nvcc(Compiler):
+    """Builds device code with nvcc, as a cubin and its PTX."""
+
     name = "nvcc"
 
     @property
@@ -102,6 +111,8 @@ class Nvcc(Compiler):
 
 
 class Nvrtc(Compiler):
+    """Builds the same source with NVRTC, in a process of its own."""
+
     name = "nvrtc"
 
     @property

@@ -41,6 +41,8 @@ def headers_under(folder: Path) -> list[str]:
 
 @dataclass(frozen=True)
 class Cutlass:
+    """The tree of CUTLASS's headers that is under test."""
+
     include: Path
 
     @cached_property

@@ -27,6 +27,8 @@ class TookTooLong(Exception):
 
 
 class ProcessGroup:
+    """The compilers that are running for one build. `cancel` kills them all, and refuses further ones."""
+
     def __init__(self, most_seconds: float = math.inf) -> None:
         self.most_seconds = most_seconds
         self._lock = threading.Lock()

@@ -42,7 +42,7 @@ class Snapshot:
         self._lock = threading.Lock()
 
     def digests(self, paths: Iterable[str]) -> list[str]:
-        """Of each file as it was first seen."""
+        """Returns the digest of each file, as this run first saw it."""
         stamps = _stamp_reader()
         with self._lock:
             return [(self._seen.get(path) or self._look(path, stamps(path))).first_digest for path in paths]

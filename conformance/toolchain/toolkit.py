@@ -22,7 +22,7 @@ _SECONDS_TO_ANSWER = 120
 
 
 def _ask(*command: str | Path) -> str:
-    """All that it prints."""
+    """Runs a tool, and returns all that it prints."""
     try:
         return subprocess.check_output(
             command, stderr=subprocess.STDOUT, errors="replace", timeout=_SECONDS_TO_ANSWER
@@ -44,7 +44,7 @@ class HostCompiler:
 
     @cached_property
     def programs(self) -> list[str]:
-        """Itself, and those that it starts."""
+        """The compiler's executable, and the programs that it starts."""
         steps = (_ask(self.path, f"-print-prog-name={name}").strip() for name in ("cc1plus", "as", "ld"))
         return [str(self.path), *filter(None, map(shutil.which, steps))]
 

@@ -20,6 +20,12 @@ _NVCC_ROOT = "nvcc-folder"
 
 @dataclass(frozen=True)
 class Tools:
+    """The CUTLASS tree, the CUDA toolkit and the host compiler of one run.
+
+    Builds reach the first two through links with fixed names in their working folder. So no binary and no key
+    holds a path of the machine, and a cache can move to another.
+    """
+
     cutlass: Cutlass
     toolkit: Toolkit
     host_compiler: HostCompiler
@@ -57,7 +63,7 @@ class Tools:
 
     @cached_property
     def headers_digest(self) -> str:
-        """Of all of CUTLASS's tree. It tells two trees of one version apart, wherever they lie."""
+        """A digest of all of CUTLASS's tree. It tells two trees of one version apart, wherever they lie."""
         return self._digest_under(self.cutlass.include)[:16]
 
     @cached_property

@@ -26,6 +26,13 @@ _LARGEST_REGISTER_FILE = 1 << 30
 
 
 class CpuExecutor(Executor):
+    """Carries out a plan with no GPU, by interpreting the PTX of each launch.
+
+    `program.load` decodes an entry once. For each launch a `Machine` holds the state of all threads, and a
+    `Scheduler` runs them. Every access is checked, so it also finds reads of padding and races in shared
+    memory, which a GPU often hides.
+    """
+
     device = CPU
 
     def __init__(self) -> None:

@@ -10,6 +10,8 @@ from conformance.execution.ptx.types import Array, Mask
 
 
 class Grid:
+    """Maps each thread's number to its block, warp and lane, and gives the special registers."""
+
     def __init__(self, blocks: Extent, block: Extent) -> None:
         self._extents = {"ctaid": blocks, "tid": block}
         self.block_count = prod(blocks)

@@ -15,6 +15,13 @@ Step = Callable[["Machine"], None]
 
 
 class Machine:
+    """The registers and memory of one launch, on which instructions act.
+
+    A register is a NumPy array with an element for every thread of the grid, or with one if all threads
+    agree. An instruction acts on all selected threads at once: `mask` says which those are, and `threads`
+    lists them.
+    """
+
     def __init__(self, symbols: Symbols, launch: Launch, memory: GlobalMemory) -> None:
         self.grid = grid = Grid(launch.grid, launch.block)
         self.registers = list(symbols.initial)
@@ -69,11 +76,11 @@ class Machine:
         self.registers[slot] = values
 
     def whole(self, register: Array) -> Array:
-        """With an element for every thread."""
+        """Returns the values with an element for every thread of the grid."""
         return register if len(register) > 1 else register.repeat(self.grid.size)
 
     def selected(self, register: Array) -> Array:
-        """With an element for each selected thread."""
+        """Returns the values of the selected threads alone."""
         if len(register) == 1:
             return register.repeat(self.threads.size)
         return register if self.everyone else register.take(self.threads)

@@ -97,7 +97,7 @@ class Operands:
         self._symbols = symbols
 
     def texts(self, *counts: int) -> tuple[str, ...]:
-        """All of them, if their number is one of `counts`."""
+        """Returns every operand as written, if their number is one of `counts`."""
         if len(self._statement.operands) not in counts:
             raise Unsupported
         return self._statement.operands

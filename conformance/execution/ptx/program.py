@@ -29,6 +29,8 @@ class Run:
 
 @dataclass(frozen=True)
 class Program:
+    """One decoded entry, ready to be launched any number of times."""
+
     symbols: Symbols
     runs: dict[int, Run]
     """By the index of their first statement."""
@@ -72,7 +74,7 @@ def load(entry: Entry) -> Program:
 
 
 def _name(unsupported: list[Statement]) -> str:
-    """The first may be a detail, such as the address of an assertion's text. A matrix product says more."""
+    """Names the unsupported instruction that says most: a matrix product, where there is one."""
     statement = next(
         (each for each in unsupported if re.search(r"\bmma(_async)?\.", each.opcode)), unsupported[0]
     )

@@ -27,6 +27,13 @@ class _Queue(dict[int, Mask]):
 
 
 class Scheduler:
+    """Runs every thread of a launch to its end.
+
+    A thread is ready, or it waits: for the other lanes of its warp, at a block's barrier, or for another
+    block's write. Of the ready ones, all that stand at the earliest statement run together. If none is ready
+    and some have not exited, that is a deadlock.
+    """
+
     def __init__(self, program: Program, machine: Machine, timeout: float, staggered: bool = False) -> None:
         """If `staggered`, every other block starts only when its neighbours have ended or must wait."""
         self._program, self._machine, self._grid = program, machine, machine.grid

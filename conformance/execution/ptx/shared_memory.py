@@ -57,6 +57,12 @@ _CLEAR, _SET = np.zeros(1, np.uint8), np.ones(1, np.uint8)
 
 
 class SharedMemory(Scratch):
+    """The shared memory of all blocks, with a log of who touched it since the last barrier.
+
+    The interpreter runs warps in step, so a missing barrier would rarely change a result. The log finds it
+    all the same. A `cp.async` lands only at its wait, and until then any access to its target is a race.
+    """
+
     statement: Statement
     """The instruction that is running."""
 

@@ -15,6 +15,8 @@ _RELATIVE_ERROR = (1 + unit_roundoff(f32)) ** 4 - 1
 
 @dataclass(frozen=True, eq=False)
 class ScaledOutput:
+    """The two expectations of a kernel that writes a narrow D and its scales: `scales`, then `values`."""
+
     result: Expectation
     """Of the epilogue's value in f32, before any scale."""
     output: Element

@@ -25,7 +25,7 @@ class Operator(StrEnum):
 
 @dataclass(frozen=True)
 class Geometry:
-    """The tuples have an entry for each of depth, height and width, or for the last two."""
+    """The sizes of one convolution. Each tuple has depth, height and width, or only the last two."""
 
     operator: Operator
     images: int
@@ -72,7 +72,7 @@ class Geometry:
 
 @dataclass(frozen=True, eq=False)
 class ConvSum(Sum):
-    """A and B have the shapes of `geometry.tensors`. The sums form the matrix of the implicit GEMM."""
+    """A convolution's sums, as the matrix of its implicit GEMM. `geometry.tensors` shapes A and B."""
 
     accumulator: Element
     a: Values

@@ -64,7 +64,7 @@ class GemmSum(Sum):
 
 @cache
 def has_cublas() -> bool:
-    """CuPy multiplies with it, and the install leaves it out for its size."""
+    """Whether cuBLAS is there. The device reference needs it, and our install leaves it out for its size."""
     from cuda.pathfinder import DynamicLibNotFoundError, load_nvidia_dynamic_lib
 
     try:

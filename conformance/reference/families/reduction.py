@@ -9,6 +9,8 @@ from conformance.reference.sums import Sum, Transform
 
 @dataclass(frozen=True, eq=False)
 class PartitionSum(Sum):
+    """The sum of several matrices, element by element."""
+
     accumulator: Element
     partitions: Values
     """With the axes partition, row and column."""

@@ -75,7 +75,7 @@ class _FunctionResult(Combination):
 
 
 def _raised_by_reference(error: Exception) -> Failure:
-    """With the frames of the user's function alone."""
+    """Describes an exception of the user's function, with only that function's frames."""
     frames = traceback.format_list(traceback.extract_tb(error.__traceback__)[1:][:_MOST_FRAMES])
     headline = f"the reference raised {type(error).__name__}: {textwrap.shorten(str(error), 300)}"
     return Failure(FailureKind.VACUOUS, headline, {"traceback": textwrap.dedent("".join(frames))})

@@ -86,7 +86,10 @@ function draw(figure, picture) {
   for (let y = 0; y <= height && tile[0] * down > 2; y += tile[0]) pen.fillRect(0, Math.floor(y * down), canvas.width, 1);
   for (let x = 0; x <= width && tile[1] * across > 2; x += tile[1]) pen.fillRect(Math.floor(x * across), 0, 1, canvas.height);
   figure.querySelector("figcaption").textContent =
-    `${parts[0]} elements, with lines between tiles of ${parts[1]}. A red cell of ${parts[2]} has a wrong one.`;
+    `${parts[0]} elements, with lines between tiles of ${parts[1]}. ` +
+    (parts[2] === "1x1"
+      ? "Each square is one element. Red ones are wrong."
+      : `Each square is ${parts[2]} elements. Red ones have a wrong element.`);
 }
 
 statuses.forEach((label, value) => element("option", { textContent: label, value }, filters.status));

@@ -33,7 +33,11 @@ _MOST_ON_THE_HOST = 2**34
 
 
 class AnyGemmFamily(Family[K, P]):
-    """Draws, lays out and shrinks a GEMM's problems, and takes users' shapes. A subclass lists them."""
+    """What every family of GEMMs shares: drawing operands, laying them out, shrinking, and users' shapes.
+
+    A subclass lists its `problems`. If its kernel takes more than A, B, C and D, it extends `lay_out`. If its
+    problems have modes such as split-K, `plainer_modes` tells shrinking how to take them out.
+    """
 
     references: ClassVar[Mapping[Provider, type]] = {
         Provider.HOST_REFERENCE: sums.GemmSum,

@@ -62,7 +62,7 @@ def linear_epilogue(kernel: GemmKernel) -> LinearEpilogue:
 
 
 def with_scalars_for(kernel: GemmKernel, problem: _Scaled) -> _Scaled:
-    """With the nearest alpha and beta that this kernel takes, and that hide no error."""
+    """Returns the problem with the nearest alpha and beta that this kernel takes and that hide no error."""
     # ReLU would turn a product that is never positive into 0, and so hide any error.
     if kernel.a.kind == kernel.b.kind == "unsigned" and kernel.activation is Activation.RELU:
         problem = replace(problem, alpha=abs(problem.alpha))
@@ -77,7 +77,7 @@ def axes(kernel: GemmKernel) -> tuple[Axis, Axis, Axis]:
 
 
 def base_problem(kernel: GemmKernel, kind: type[_Problem]) -> _Problem:
-    """Small, and ragged in every direction."""
+    """The problem that all others vary: it is small, and ends within a tile in every direction."""
     m, n, k = axes(kernel)
     return kind("", m.extent(1, 1), n.extent(0.5, 1), k.extent(1, 1))
 

@@ -19,7 +19,7 @@ from conformance.testgen.trial import Trial
 def gemm_trial(
     kernel: GemmKernel, problem: GemmProblem, reference: Combination, expectation: Expectation
 ) -> Trial:
-    """A, B, C and D with their strides, and the problem's modes."""
+    """Returns the trial that holds A, B, C and D, their strides, and the problem's modes."""
     layouts = _layouts(kernel, problem)
     source = layouts["C"] if kernel.source_type else None
     trial = destination_trial(problem, reference, expectation, (source, layouts["D"]), kernel.output_tile)

@@ -33,7 +33,7 @@ class _EntryError(UsageError):
 
 
 def shipped_issues() -> tuple[KnownIssue, ...]:
-    """Those of every registered family."""
+    """The known issues of every registered family."""
     return _of_families(families())
 
 
@@ -53,7 +53,7 @@ def _of_families(registered: tuple[AnyFamily, ...]) -> tuple[KnownIssue, ...]:
 
 
 def known_issues(files: Iterable[Path]) -> tuple[KnownIssue, ...]:
-    """The shipped ones, and then those in `files`."""
+    """Returns the shipped issues, followed by those in the user's `files`."""
     issues = {issue.id: issue for issue in shipped_issues()}
     for file in dict.fromkeys(files):
         with _naming(file):

@@ -15,6 +15,8 @@ from conformance.verdict import FailureKind
 
 @dataclass(frozen=True)
 class Circumstances:
+    """The tools and the device of one case, to which a known issue can be limited."""
+
     compiler: str
     gpu_names: tuple[str, ...]
     """Such as "NVIDIA H200", each of its words, and "sm90"; or "cpu"."""

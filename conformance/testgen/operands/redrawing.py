@@ -29,7 +29,10 @@ def first_that_shows_errors(
 
 
 def suits_exact_comparison(reference: Combination, problem: CombinationProblem) -> bool:
-    """Saturation hides errors, so only one problem may leave D's range."""
+    """Whether these operands have one right result, which also lies within D's range.
+
+    Saturation hides errors, so only the problem that tests it may leave that range.
+    """
     lowest, highest = limits(reference.epilogue.output)
     linear = components(reference.linear)
     return (

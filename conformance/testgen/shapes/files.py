@@ -19,6 +19,8 @@ _BYTES_FOR_AN_OPERAND, _BYTES_FOR_AN_OUTPUT = 48, 112
 
 @dataclass(frozen=True)
 class UserShape:
+    """One row of `--problems`. A scalar that the row leaves out is None, and the family chooses it."""
+
     m: int
     n: int
     k: int
@@ -33,7 +35,7 @@ class UserShape:
 
 
 def read_shapes(path: Path) -> tuple[UserShape, ...]:
-    """In the file's order, each once."""
+    """Returns the file's shapes in their order, each once."""
     try:
         with path.open("rb") as file:
             content = file.read(_MOST_BYTES + 1)

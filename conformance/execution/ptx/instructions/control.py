@@ -30,7 +30,7 @@ def trap(operands: Operands) -> Step:
 
 @spelling(rf"{_BARRIER}\.sync(?:\.aligned)?")
 def barrier(operands: Operands) -> Barrier:
-    """Of the whole block. The form with a thread count is not implemented."""
+    """A barrier of the whole block. The form with a thread count is not implemented."""
     return Barrier(integer(*operands.texts(1)))
 
 

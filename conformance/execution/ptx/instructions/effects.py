@@ -27,7 +27,7 @@ class Barrier:
     result: int = 0
 
     def reduce(self, votes: Array, arrived: Array) -> Array:
-        """From each block's counts."""
+        """The value that a reducing barrier returns, from each block's counts."""
         results: dict[str | None, Array] = {
             "and": votes == arrived,
             "or": votes > 0,

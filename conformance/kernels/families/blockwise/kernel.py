@@ -102,7 +102,7 @@ class BlockwiseGemm(CollectiveGemm):
 
     @property
     def scale_alignments(self) -> tuple[int, int]:
-        """Of SFA and SFB, in scales."""
+        """The alignments of the scales of A and of B, counted in scales."""
         many_m, many_n = (self.tile[axis] // self.granularity[axis] >= _TMA_SCALES for axis in (0, 1))
         uses_tma = many_m != many_n and not self.scales_along_k
         return 4 if uses_tma and many_m else 1, 4 if uses_tma and many_n else 1

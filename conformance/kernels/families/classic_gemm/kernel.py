@@ -17,7 +17,7 @@ _ACCESS_BITS = 128
 
 
 class Variant(StrEnum):
-    """In the order of the numbers that variants.cuh gives the built types."""
+    """Which class runs the GEMM. The order is that of the numbers which variants.cuh gives them."""
 
     PLAIN = "plain"
     SERIAL_SPLIT_K = "splitk_serial"

@@ -90,7 +90,7 @@ class CollectiveGemm(CollectiveFields):
         return [schedule for schedule in self.schedule_tags[self.arch] if schedule is not Schedule.AUTO]
 
     def builds_for(self, target: Target) -> bool:
-        """Its instructions belong to one generation, and later ones lack them."""
+        """Whether it can be built for a target. Its instructions belong to one generation alone."""
         return bool(target.suffix) and target.capability // 10 == self.arch // 10
 
     def missing_from(self, target: Target) -> str | None:

@@ -15,7 +15,7 @@ _ACCESS_BITS = 128
 
 
 class IteratorAlgorithm(StrEnum):
-    """In the order of CUTLASS's enumeration. `auto` is the default of its templates."""
+    """How the mainloop finds its pixels, in the order of CUTLASS's enumeration. `auto` is its default."""
 
     ANALYTIC = "analytic"
     OPTIMIZED = "optimized"

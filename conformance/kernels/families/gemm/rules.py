@@ -64,7 +64,7 @@ def compute_rule(
 
 
 def epilogue_rules(gemm: GemmKernel) -> Rules:
-    """They hold for the 3.x API too."""
+    """The rules on D's type and on the activation, which the 2.x and the 3.x API share."""
     yield compute_rule(gemm.compute_type, gemm.default_compute, gemm.accumulator, gemm.output)
     identity, relu = gemm.activation is Activation.IDENTITY, gemm.activation is Activation.RELU
     yield identity or not gemm.a.is_complex, "complex values have no activations"

@@ -27,7 +27,7 @@ _Choice = TypeVar("_Choice")
 
 @dataclass(frozen=True, kw_only=True)
 class BuiltGemm(Gemm):
-    """What a user's 2.x type turned out to be. It has been built, so the rules of what can be have no say."""
+    """The description of a user's 2.x type, as read from its binary. It exists, so no rule is checked."""
 
     custom_epilogue: CustomEpilogue | None = None
 
@@ -43,7 +43,7 @@ class BuiltGemm(Gemm):
 
 @dataclass(frozen=True, kw_only=True)
 class BuiltCollective(CollectiveGemm):
-    """The same for a user's 3.x type."""
+    """The description of a user's 3.x type, as read from its binary."""
 
     custom_epilogue: CustomEpilogue | None = None
 

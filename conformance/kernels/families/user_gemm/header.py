@@ -9,7 +9,7 @@ from conformance.errors import UsageError
 
 
 def beside_the_suite(path: str | os.PathLike[str]) -> Path:
-    """A relative path starts at the file that declares the kernel."""
+    """Returns the absolute path. A relative one starts at the file that declares the kernel."""
     frame = inspect.currentframe()
     while frame and (
         frame.f_code.co_filename.startswith("<")

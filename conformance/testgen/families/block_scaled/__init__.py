@@ -12,6 +12,8 @@ from conformance.testgen.trial import Trial
 
 
 class BlockScaledFamily(AnyCollectiveFamily[BlockScaledGemm]):
+    """Tests a `BlockScaledGemm`: a 3.x GEMM with tiled scales for A and B, and perhaps for D."""
+
     kernel_type = BlockScaledGemm
 
     def lay_out(

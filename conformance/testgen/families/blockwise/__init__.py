@@ -18,6 +18,8 @@ from conformance.testgen.trial import Trial
 
 
 class BlockwiseFamily(AnyCollectiveFamily[BlockwiseGemm]):
+    """Tests a `BlockwiseGemm`: a 3.x GEMM whose trials also hold the f32 scales of A and B."""
+
     kernel_type = BlockwiseGemm
 
     def as_built(

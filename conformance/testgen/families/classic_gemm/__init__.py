@@ -15,6 +15,11 @@ from conformance.testgen.trial import Trial
 
 
 class ClassicGemmFamily(AnyGemmFamily[ClassicGemm, ClassicProblem]):
+    """Tests a `ClassicGemm`. Each variant runs the common problems that it can take, and its own mode.
+
+    The array variant also gets four guarded arrays of pointers to its matrices.
+    """
+
     kernel_type = ClassicGemm
     problem_type = ClassicProblem
 

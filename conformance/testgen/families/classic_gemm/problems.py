@@ -20,6 +20,8 @@ from conformance.testgen.problem import ProblemClasses
 
 @dataclass(frozen=True)
 class ClassicProblem(GemmProblem):
+    """A GEMM problem with a number of slices of K. `for_variant` sets the fields that follow from that."""
+
     CLASSES: ClassVar[ProblemClasses] = {
         **GemmProblem.CLASSES,
         **SPLIT_K_CLASSES,
@@ -61,7 +63,7 @@ def classic_problems(kernel: ClassicGemm, built: BuildFacts) -> list[ClassicProb
 
 
 def for_variant(kernel: ClassicGemm, problem: ClassicProblem) -> ClassicProblem:
-    """With the fields that follow from the kernel. Both kinds of split-K deal out whole tiles of K."""
+    """Returns the problem with the fields that follow from how this kernel deals out its tiles of K."""
     is_parallel, tile, slices = kernel.variant is Variant.PARALLEL_SPLIT_K, kernel.tile[2], problem.slices
     if is_parallel:
         # Each slice gets an equal share, rounded down, and the last one also the rest.

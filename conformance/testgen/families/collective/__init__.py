@@ -22,7 +22,7 @@ K = TypeVar("K", bound=CollectiveGemm)
 
 
 class AnyCollectiveFamily(AnyGemmFamily[K, CollectiveProblem]):
-    """The families with scales run the same problems, and add buffers to each trial."""
+    """What all 3.x GEMMs share. Those with scales run the same problems, and add buffers to each trial."""
 
     problem_type = CollectiveProblem
 
@@ -44,6 +44,8 @@ class AnyCollectiveFamily(AnyGemmFamily[K, CollectiveProblem]):
 
 
 class CollectiveFamily(AnyCollectiveFamily[CollectiveGemm]):
+    """Tests a dense `CollectiveGemm`."""
+
     kernel_type = CollectiveGemm
 
 

@@ -31,6 +31,8 @@ class Scheduling:
 
 @dataclass(frozen=True)
 class CollectiveProblem(GemmProblem):
+    """A GEMM problem with the arguments of a 3.x tile scheduler."""
+
     CLASSES: ClassVar[ProblemClasses] = {
         **GemmProblem.CLASSES,
         "divided_ragged_k": lambda p: p.divides_ragged_k,

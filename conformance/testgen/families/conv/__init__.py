@@ -16,6 +16,8 @@ from conformance.testgen.trial import Trial
 
 
 class ConvFamily(Family[Conv, ConvProblem]):
+    """Tests a `Conv2d` or a `Conv3d`. Its operands are drawn as a GEMM's, and laid out as tensors."""
+
     problem_type = ConvProblem
     references: ClassVar[Mapping[Provider, type]] = {Provider.HOST_REFERENCE: ConvSum}
 

@@ -29,7 +29,10 @@ _ONES, _ZEROS = (1, 1, 1), (0, 0, 0)
 
 @dataclass(frozen=True, kw_only=True)
 class ConvProblem(CombinationProblem):
-    """M, N and K are those of the implicit GEMM."""
+    """One convolution to run: its geometry, how K is split, and which tensors have uneven strides.
+
+    M, N and K are those of the implicit GEMM, and follow from the geometry.
+    """
 
     CLASSES: ClassVar[ProblemClasses] = {
         **CombinationProblem.CLASSES,

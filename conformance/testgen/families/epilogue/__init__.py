@@ -26,6 +26,8 @@ _ACCUMULATOR_BYTES = 32
 
 
 class EpilogueFamily(Family[Epilogue, CombinationProblem]):
+    """Tests an `Epilogue`, whose accumulators come from a buffer in place of a mainloop."""
+
     kernel_type = Epilogue
     problem_type = CombinationProblem
     references: ClassVar[Mapping[Provider, type]] = {Provider.HOST_REFERENCE: PartitionSum}

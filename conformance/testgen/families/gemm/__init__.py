@@ -13,6 +13,8 @@ from conformance.testgen.trial import Trial
 
 
 class GemmFamily(AnyGemmFamily[Gemm, UniversalProblem]):
+    """Tests a `Gemm`. One kernel serves batches and both kinds of split-K, so its problems have them all."""
+
     kernel_type = Gemm
     problem_type = UniversalProblem
 

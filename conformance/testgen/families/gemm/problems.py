@@ -21,6 +21,8 @@ from conformance.testgen.problem import Axis, ProblemClasses
 
 @dataclass(frozen=True)
 class UniversalProblem(GemmProblem):
+    """A GEMM problem with the modes that `GemmUniversal` takes at run time: split-K and stream-K."""
+
     CLASSES: ClassVar[ProblemClasses] = {**GemmProblem.CLASSES, **SPLIT_K_CLASSES}
 
     slices: int = 1

@@ -23,6 +23,8 @@ from conformance.testgen.trial import Trial
 
 
 class ReductionFamily(Family[Reduction, CombinationProblem]):
+    """Tests a `Reduction`. A problem's K is the number of matrices that are summed."""
+
     kernel_type = Reduction
     problem_type = CombinationProblem
     references: ClassVar[Mapping[Provider, type]] = {Provider.HOST_REFERENCE: PartitionSum}

@@ -16,6 +16,8 @@ from conformance.testgen.trial import Trial
 
 
 class TileIteratorFamily(Family[TileIterator, Walk]):
+    """Tests a `TileIterator` by what each thread loads, and by which elements it visits."""
+
     kernel_type = TileIterator
     problem_type = Walk
     references: ClassVar[Mapping[Provider, type]] = {Provider.HOST_REFERENCE: TileWalkReference}

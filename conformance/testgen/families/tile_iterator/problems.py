@@ -12,6 +12,8 @@ _LARGE = (2400, 800)
 
 @dataclass(frozen=True)
 class Walk(Problem):
+    """One problem of a tile iterator: a matrix, and where in it the walk from tile to tile begins."""
+
     CLASSES: ClassVar[ProblemClasses] = {"far": lambda walk: walk.far}
 
     along: int
@@ -24,7 +26,7 @@ class Walk(Problem):
 
 
 def walk_axes(kernel: TileIterator) -> tuple[Axis, Axis]:
-    """Along the walk, and across it."""
+    """Returns the axis along the walk, and the one across it."""
     steps = (1, kernel.alignment) if kernel.layout is Layout.ROW_MAJOR else (kernel.alignment, 1)
     along, across = (
         Axis(kernel.tile[axis], steps[axis]) for axis in (kernel.advance_axis, 1 - kernel.advance_axis)
