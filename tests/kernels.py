@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from conformance import (
     BlockScaledGemm,
     BlockwiseGemm,
+    ClassicGemm,
     CollectiveGemm,
     Conv2d,
     Conv3d,
@@ -37,6 +38,7 @@ NVFP4 = BlockScaledGemm(
 )
 _HALVES = {"a": "f16", "b": "f16", "output": "f16", "accumulator": "f32", "tile": (64, 64, 32), "stages": 3}
 FPROP, FPROP_3D = (kind(arch=80, operator="fprop", **_HALVES) for kind in (Conv2d, Conv3d))
+CLASSIC = ClassicGemm(arch=80, layouts="TNT", alignment=(8, 8, 8), **_HALVES)
 REDUCTION = Reduction(arch=50, workspace="f32", output="f16", accumulator="f32", alignment=4)
 EPILOGUE = Epilogue(arch=70, output="f16", accumulator="f32", tile=(64, 64, 32), alignment=4)
 WALK = TileIterator(arch=50, element="f32", tile=(32, 16), threads=64, alignment=2)

@@ -3,19 +3,24 @@
 import os
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from itertools import islice
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from conformance.reporting.reproducer import ARRAYS
+from conformance.reporting.reproducer import ARRAYS, write_program
+from conformance.running.attempts import Evidence
+from conformance.running.environment import Environment
+from conformance.running.settings import Settings
+from conformance.testgen.cases import Case
 from conformance.testgen.registry import family_of
 from conformance.toolchain.headers import find_cutlass
-from conformance.verdict import Failure
-from tests.kernels import EPILOGUE, FPROP, FPROP_3D, HOPPER, REDUCTION, WALK, prepare, problems_of
+from conformance.verdict import Failure, FailureKind
+from tests.kernels import CLASSIC, EPILOGUE, FPROP, FPROP_3D, HOPPER, REDUCTION, WALK, prepare, problems_of
 from tests.planted import FAULTS, plant
-from tests.support import SMALL, conformance, read_junit
+from tests.support import SMALL, conformance, needs_gpu, read_junit
 
 CHOSEN = ("alpha_ignored", "store_past_the_last_row", "read_past_the_end_of_k")
 
@@ -67,6 +72,39 @@ def test_the_reproducer_builds_and_on_a_gpu_tells_faulty_headers_from_clean_ones
     else:
         # It exits with 2 where there is no GPU.
         assert endings[0].stdout.splitlines()[-1].startswith(("cannot run: ", "FAULT: ")), seen
+
+
+@pytest.mark.parametrize(
+    ("kernel", "purpose"),
+    [
+        (replace(CLASSIC, variant="array"), "batches"),
+        pytest.param(replace(CLASSIC, variant="splitk_serial"), "split-K in 2", marks=needs_gpu),
+        pytest.param(replace(CLASSIC, variant="splitk_parallel"), "split-K in 2", marks=needs_gpu),
+        pytest.param(HOPPER, "batches", marks=needs_gpu),
+    ],
+    ids=["pointers", "memset", "two kernels", "descriptors"],
+)
+def test_a_reproducer_follows_the_host_code_on_a_gpu(kernel, purpose, tmp_path):
+    environment = Environment(Settings(), "run")
+    if kernel is HOPPER and environment.device.capability != 90:
+        pytest.skip("needs an SM90 GPU")
+    problem = next(each for each in problems_of(kernel) if each.purpose == purpose)
+    right = prepare(kernel, problem, np.random.default_rng(0))
+    wrong = replace(right, arguments=right.arguments | {"alpha": 2 * problem.alpha})
+
+    def last_words(name, trial):
+        (folder := tmp_path / name).mkdir()
+        evidence = Evidence(problem, trial, Failure(FailureKind.MISMATCH, "made up"), [])
+        command = write_program(evidence, Case(kernel, "nvcc"), environment, folder)
+        ending = subprocess.run(command, shell=True, capture_output=True, text=True)
+        return (ending.stdout.splitlines() or [ending.stderr])[-1].split(":")[0]
+
+    if environment.device.is_gpu:
+        with ThreadPoolExecutor(2) as pool:
+            endings = list(pool.map(last_words, ("right", "wrong"), (right, wrong)))
+        assert endings == ["the result is right", "FAULT"]
+    else:
+        assert last_words("right", right) == "cannot run"
 
 
 @pytest.mark.parametrize(

@@ -89,7 +89,7 @@ def test_a_batched_shape_is_left_out_and_counted_where_the_variant_has_no_batche
 def test_a_fault_in_each_variant_fails_its_case_and_spares_the_universal_kernel(run_on, tmp_path):
     """The catalogue's faults in the four kernels' headers, all planted at once."""
     chosen = (
-        "returns_at_once",
+        "kernel_returns_at_once",
         "last_slice_drops_the_rest",
         "batch_of_c_by_d_stride",
         "array_taken_for_strided",
