@@ -45,6 +45,13 @@ def _run(path, *cases):
             False,
         ),
         ({"outcome": "compiled"}, {"outcome": "compiled", "spill_bytes": 16}, "more spills", "0 -> 16", True),
+        (
+            {},
+            {"spill_bytes": 16, "resources_of": "launched_kernel"},
+            "changed resources",
+            "entry points",
+            False,
+        ),
     ],
 )
 def test_each_change(tmp_path, old, new, heading, detail, is_regression):

@@ -12,6 +12,8 @@ import pytest
 from conformance import Suite
 from conformance.kernels.kernel import COMPILERS
 from conformance.reporting.merge import merge
+from conformance.running.environment import Environment
+from conformance.running.settings import Settings
 from conformance.testgen.cases import cases_of, parse_cases
 from conformance.testgen.known_issues.files import known_issues, shipped_issues
 from conformance.testgen.suite import Level
@@ -121,3 +123,7 @@ def test_its_example_and_a_ported_file_pass(release):
     options = ["-pconformance.plugin", "--run-on=cpu", "--compilers=nvrtc", "-k", "not SM90 and not Clamped"]
     finished = finish(start("pytest", *files, *options, cwd=release))
     assert (finished.returncode, "3 passed" in finished.stdout) == (0, True), finished.stdout
+
+
+def test_a_tree_keeps_the_digest_that_stored_junit_files_have():
+    assert Environment(Settings(run_on="none"), "run").tools.headers_digest == "dfd1b67c115f2d40"

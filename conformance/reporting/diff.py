@@ -169,4 +169,7 @@ def _resource_changes(before: Result, after: Result) -> Iterator[tuple[Change, s
     if changed:
         old_spills, new_spills = changed.get("spill_bytes", (0, 0))
         detail = ", ".join(f"{name} {old} -> {new}" for name, (old, new) in changed.items())
-        yield Change.SPILLS if new_spills > old_spills else Change.RESOURCES, detail
+        if before.properties.get("resources_of") != after.properties.get("resources_of"):
+            yield Change.RESOURCES, f"{detail}; the two runs measured different entry points"
+        else:
+            yield Change.SPILLS if new_spills > old_spills else Change.RESOURCES, detail

@@ -37,6 +37,8 @@ class CaseRecord:
             "ran_on": NOT_KNOWN,
             "problems": 0,
             **dict.fromkeys((*_RESOURCES, "output_digest"), NOT_KNOWN),
+            # A file without this has the resources of a wrapper around the kernel, which spills differently.
+            "resources_of": "launched_kernel",
             **({SHAPES: 0} if environment.shapes and case.takes_shapes else {}),
         }
         self._counts = Counter[str]()

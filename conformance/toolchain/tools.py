@@ -1,5 +1,7 @@
 """The headers and programs of one run, and the names by which the cache knows their files."""
 
+import hashlib
+import json
 import os
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,6 +12,9 @@ from conformance.toolchain.dependencies import Dependencies
 from conformance.toolchain.headers import Cutlass, headers_under
 from conformance.toolchain.snapshot import Snapshot
 from conformance.toolchain.toolkit import HostCompiler, NvccSteps, Toolkit
+
+# JUnit files store a tree's digest, so it must not change with the cache's format.
+_TREE_DIGEST_FORMAT = 2
 
 # Compilers reach CUTLASS and the toolkit through links of these names in their working folder. So what they
 # report names no place, and a path may hold commas and quotes, which nvcc would not pass on.
@@ -77,4 +82,5 @@ class Tools:
 
     def _digest_under(self, folder: Path) -> str:
         names = headers_under(folder)
-        return make_key(*names, *self.snapshot.digests(f"{folder}/{name}" for name in names))
+        digests = self.snapshot.digests(f"{folder}/{name}" for name in names)
+        return hashlib.sha256(json.dumps([_TREE_DIGEST_FORMAT, *names, *digests]).encode()).hexdigest()
