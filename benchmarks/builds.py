@@ -10,6 +10,7 @@ from elftools.elf.elffile import ELFFile
 
 from benchmarks import baseline
 from benchmarks.costs import Cost, measure, measure_run
+from conformance.kernels.entry_points import MAIN
 from conformance.kernels.kernel import Kernel
 from conformance.running.environment import Environment
 from conformance.running.settings import Settings
@@ -41,9 +42,9 @@ def against_baseline(folder: Path, kernels: Sequence[Kernel]) -> Iterator[str]:
 
 def machine_code(environment: Environment, case: Case) -> bytes:
     """The instructions of the case's main kernel."""
-    binary, _ = environment.units(case)
-    with environment.builder.get(binary).files[".cubin"].open("rb") as file:
-        return bytes(ELFFile(file).get_section_by_name(f".text.{case.kernel.symbol}").data())
+    built = environment.builder.get(environment.units(case)[0])
+    with built.files[".cubin"].open("rb") as file:
+        return bytes(ELFFile(file).get_section_by_name(f".text.{built.entry_points[MAIN].name}").data())
 
 
 def against_floor(folder: Path, kernels: Sequence[Kernel]) -> Iterator[str]:
