@@ -13,8 +13,6 @@ from conformance.kernels.kernel import Rules, first_broken
 from conformance.kernels.multipliers import Math, Multiplier
 from conformance.kernels.nearest import Fields, require
 
-_ACCESS_BITS = 128
-
 
 class Variant(StrEnum):
     """Which class runs the GEMM. The order is that of the numbers which variants.cuh gives them."""
@@ -75,11 +73,6 @@ class ClassicGemm(ThreadblockGemm):
         """These classes know no tag for complex products. Plain multiply-add does them on SIMT."""
         found = super().multiplier
         return replace(found, operator="OpMultiplyAdd") if self.a.is_complex else found
-
-    @property
-    def workspace_alignment(self) -> int:
-        """In parallel split-K, each slice writes its accumulators this many at a time."""
-        return min(self.alignment[2], _ACCESS_BITS // self.accumulator.bits)
 
     @property
     def has_default_operator(self) -> bool:

@@ -6,12 +6,11 @@ from typing import ClassVar
 
 from conformance.activations import Activation
 from conformance.elements import Element
+from conformance.kernels.families.gemm.fields import ACCESS_BITS
 from conformance.kernels.families.gemm.kernel import Gemm
 from conformance.kernels.kernel import Kernel, Shape
 from conformance.kernels.multipliers import Math, OpClass
 from conformance.reference.families.conv import Operator
-
-_ACCESS_BITS = 128
 
 
 class IteratorAlgorithm(StrEnum):
@@ -78,15 +77,10 @@ class ConvFields(Kernel):
     def default_alignment(self) -> Shape:
         if self.opclass is OpClass.SIMT:
             return 1, 1, 1
-        a, b, d = (_ACCESS_BITS // element.bits for element in (self.a, self.b, self.output))
+        a, b, d = (ACCESS_BITS // element.bits for element in (self.a, self.b, self.output))
         return a, b, min(8, d)
 
     @property
     def expected_iterator(self) -> IteratorAlgorithm:
         """With `auto`, what CUTLASS is known to choose."""
         return IteratorAlgorithm.OPTIMIZED if self.iterator is IteratorAlgorithm.AUTO else self.iterator
-
-    @property
-    def workspace_alignment(self) -> int:
-        """In parallel split-K, each slice writes its accumulators this many at a time."""
-        return min(self.gemm.alignment[2], _ACCESS_BITS // self.accumulator.bits)

@@ -11,6 +11,9 @@ from conformance.kernels.kernel import Shape
 from conformance.kernels.multipliers import DP4A, Math, Multiplier, OpClass, find_multiplier
 from conformance.layouts import Layout
 
+ACCESS_BITS = 128
+"""The widest access that one thread makes."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class GemmFields(GemmKernel):
@@ -62,6 +65,11 @@ class GemmFields(GemmKernel):
     @property
     def partial_sums(self) -> int:
         return self.warp_count[2]
+
+    @property
+    def workspace_alignment(self) -> int:
+        """In parallel split-K, each slice writes its accumulators this many at a time."""
+        return min(self.alignment[2], ACCESS_BITS // self.accumulator.bits)
 
     @property
     def is_transposed(self) -> bool:

@@ -7,7 +7,7 @@ from math import log2, prod
 from conformance.activations import Activation
 from conformance.arch import SHARED_BYTES, WARP_SIZE
 from conformance.elements import FP8, Element, bf16, f16, f32, s4, s8, s32, tf32, u4, u8
-from conformance.kernels.families.gemm.fields import GemmFields
+from conformance.kernels.families.gemm.fields import ACCESS_BITS, GemmFields
 from conformance.kernels.gemm_base import GemmKernel, Operand
 from conformance.kernels.kernel import POWERS_OF_TWO, Rules, Shape, first_broken
 from conformance.kernels.multipliers import DP4A, MULTIPLIERS, Math, OpClass, find_multiplier
@@ -16,7 +16,6 @@ from conformance.layouts import TNN, TNT
 
 _ARCHS = sorted({arch for row in MULTIPLIERS for arch in row.archs})
 _OUTPUTS = {f32: (f32, f16, bf16, tf32), s32: (s32, s8, u8, s4, u4)}
-_ACCESS_BITS = 128
 MOST_PREDICATES = 64
 
 
@@ -100,7 +99,7 @@ def _alignment_rules(gemm: GemmFields) -> Rules:
         yield gemm.alignment == (1, 1, 1), "SIMT, f64 and complex kernels have alignment 1"
     for operand in gemm.operands:
         bits = operand.alignment * operand.element.bits
-        yield 8 <= bits <= _ACCESS_BITS, "an access to A or B is 1 to 16 bytes wide"
+        yield 8 <= bits <= ACCESS_BITS, "an access to A or B is 1 to 16 bytes wide"
         yield gemm.stages == 2 or bits >= 32, "more than 2 stages need accesses of 4 bytes, for cp.async"
     yield gemm.alignment[2] * gemm.output.bits <= 256, "an access to D is at most 32 bytes wide"
     if gemm.opclass is OpClass.TENSOR_OP and gemm.output.bits <= 8:
@@ -157,7 +156,7 @@ def _simt_rules(gemm: GemmFields, warps: Shape) -> Rules:
         if operand.k_is_contiguous and depth == 1 and not operand.element.is_complex:
             padding = WARP_SIZE // k * 32 // bits
             yield (
-                padding % min(_ACCESS_BITS // bits, count) == 0,
+                padding % min(ACCESS_BITS // bits, count) == 0,
                 "the padding of a transposed SIMT operand must be a whole number of shared-memory accesses",
             )
 
@@ -171,7 +170,7 @@ def _tensor_op_rules(gemm: GemmFields, warps: Shape) -> Rules:
             "tensor ops under 16 bits need row-major A and column-major B",
         )
         yield extent // count >= 16, "a warp's tile is at least 16x16"
-        access_bits = 64 if bits == 64 else _ACCESS_BITS
+        access_bits = 64 if bits == 64 else ACCESS_BITS
         yield extent * k * bits >= WARP_SIZE * prod(warps) * access_bits, _TOO_MANY_WARPS
         if gemm.arch == 70:
             yield k == 32 and extent // count in (32, 64), "a Volta warp's M and N are 32 or 64, and K is 32"
@@ -242,7 +241,7 @@ def alternatives(given: Fields) -> Iterator[Fields]:
     yield from ({"stages": count} for count in sorted(range(2, 9), key=lambda s: abs(s - given["stages"])))
     yield from ({"swizzle": 1}, {"conjugate": (False, False)}, {"math": Math.DEFAULT})
     elements: list[Element] = [given["a"], given["b"], given["output"]]
-    widest = [max(1, min(16, _ACCESS_BITS // element.bits)) for element in elements]
+    widest = [max(1, min(16, ACCESS_BITS // element.bits)) for element in elements]
     yield from one_axis_changed("alignment", given["alignment"], POWERS_OF_TWO[:6])
     yield from ({"alignment": widest}, {"alignment": (1, 1, 1)})
     yield from one_axis_changed("tile", given["tile"], POWERS_OF_TWO[3:9])

@@ -15,6 +15,7 @@ from conformance.testgen.gemms.problems import (
     real_problem,
     with_common_problems,
 )
+from conformance.testgen.gemms.threadblocks import many_tiles, several_waves, swizzle_problems
 from conformance.testgen.problem import ProblemClasses
 
 
@@ -76,20 +77,11 @@ def for_variant(kernel: ClassicGemm, problem: ClassicProblem) -> ClassicProblem:
 
 
 def _scheduling(kernel: ClassicGemm, base: ClassicProblem, built: BuildFacts) -> Iterator[ClassicProblem]:
-    m, n, k = axes(kernel)
-    many = replace(
-        base, m=m.extent(2 * built.multiprocessors + 1, -1), n=n.extent(0, 3), is_sized_by_device=True
-    )
-    yield replace(many, purpose="more tiles than multiprocessors")
+    yield many_tiles(kernel, base, built)
     if kernel.variant is Variant.SERIAL_SPLIT_K:
-        # The slices of a small grid run in step on a GPU, which hides one that waits for the wrong tile.
-        columns = n.extent(2 * built.multiprocessors * built.most_blocks + 1, -1)
-        waves = replace(many, m=m.step, n=columns, k=k.extent(1, 1), slices=2, alpha=2, beta=-1)
-        yield replace(waves, purpose="split-K in several waves")
-    if kernel.swizzle > 1:
-        # CUTLASS uses a swizzle only with enough tiles along the kernel's N, which is D's M when transposed.
-        rows, columns = (kernel.swizzle, 2) if kernel.is_transposed else (2, kernel.swizzle)
-        yield replace(base, purpose="a full swizzle and more", m=m.extent(rows, 1), n=n.extent(columns, 1))
+        waves, (_, _, k) = several_waves(kernel, base, built), axes(kernel)
+        yield replace(waves, purpose="split-K in several waves", k=k.extent(1, 1), slices=2)
+    yield from swizzle_problems(kernel, base)
 
 
 def _slices(kernel: ClassicGemm, base: ClassicProblem) -> Iterator[ClassicProblem]:

@@ -16,6 +16,7 @@ from conformance.testgen.gemms.problems import (
     real_problem,
     with_common_problems,
 )
+from conformance.testgen.gemms.threadblocks import many_tiles, several_waves, swizzle_problems
 from conformance.testgen.problem import Axis, ProblemClasses
 
 
@@ -39,7 +40,7 @@ class UniversalProblem(GemmProblem):
 
 def universal_problems(kernel: Gemm, built: BuildFacts) -> list[UniversalProblem]:
     base, (_, _, k) = base_problem(kernel, UniversalProblem), axes(kernel)
-    own = [*_split_k(base, k, kernel), *_scheduling(base, kernel, built.multiprocessors, built.most_blocks)]
+    own = [*_split_k(base, k, kernel), *_scheduling(base, kernel, built)]
     return with_common_problems(kernel, base, kernel.stages, own)
 
 
@@ -72,23 +73,14 @@ def _long_enough_to_split(problem: UniversalProblem, k: Axis, kernel: Gemm) -> U
     return replace(problem, k=next(filter(splits, count(problem.k, k.step))))
 
 
-def _scheduling(
-    base: UniversalProblem, kernel: Gemm, multiprocessors: int, most_blocks: int
-) -> Iterator[UniversalProblem]:
+def _scheduling(base: UniversalProblem, kernel: Gemm, built: BuildFacts) -> Iterator[UniversalProblem]:
     m, n, k = axes(kernel)
-    many = replace(base, m=m.extent(2 * multiprocessors + 1, -1), n=n.extent(0, 3), is_sized_by_device=True)
-    yield replace(many, purpose="more tiles than multiprocessors")
+    yield many_tiles(kernel, base, built)
     if not kernel.stream_k:
-        # The slices of a small grid run in step on a GPU, which hides one that waits for the wrong tile.
-        # Here a whole wave of first slices starts after another has ended, and before any second slice.
-        wide = replace(many, m=m.step, n=n.extent(2 * multiprocessors * most_blocks + 1, -1), k=2 * k.step)
-        waves = replace(wide, purpose="serial split-K in several waves", slices=2, alpha=2, beta=-1)
+        wide = several_waves(kernel, base, built)
+        waves = replace(wide, purpose="serial split-K in several waves", k=2 * k.step, slices=2)
         yield _long_enough_to_split(waves, k, kernel)
-    if kernel.swizzle > 1:
-        # CUTLASS uses a swizzle only with enough tiles along the kernel's N, which is D's M when transposed.
-        across, along = 2, kernel.swizzle
-        rows, columns = (along, across) if kernel.is_transposed else (across, along)
-        yield replace(base, purpose="a full swizzle and more", m=m.extent(rows, 1), n=n.extent(columns, 1))
+    yield from swizzle_problems(kernel, base)
     if kernel.stream_k:
         few = replace(base, launches=2)
         yield replace(few, purpose="few tiles and a long K", k=k.extent(24, 1))
