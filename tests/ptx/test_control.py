@@ -108,7 +108,7 @@ def test_a_kernel_that_goes_wrong_is_reported(body, message):
         "add.cc.u32 %r0, %r1, %r2",
         "prmt.b32.f4e %r0, %r1, %r2, %r3",
         "fma.rz.f64 %rd0, %rd1, %rd2, %rd3",
-        "bar.sync 0, 32",
+        "bar.red.popc.u32 %r0, 0, 32, %p0",
         "mov.u32 %r0, %clock",
         "setp.eq.u32 %p0|%p1, %r0, %r1",
     ],

@@ -11,18 +11,20 @@ import numpy as np
 from conformance.buffers import Buffer, Bytes
 from conformance.execution.device import CPU
 from conformance.execution.executor import Executor
-from conformance.execution.plan import TENSOR_MAP_BYTES, Copy, Job, Launch, TensorMap
-from conformance.execution.ptx.machine import Machine
-from conformance.execution.ptx.memory import GlobalMemory
-from conformance.execution.ptx.parser import parse_entry
-from conformance.execution.ptx.program import Program, load
-from conformance.execution.ptx.scheduler import Scheduler
+from conformance.execution.plan import Copy, Job, Launch, TensorMap
+from conformance.execution.ptx.interpreter.program import Program, load
+from conformance.execution.ptx.interpreter.scheduler import Scheduler
+from conformance.execution.ptx.state import tensor_map as descriptors
+from conformance.execution.ptx.state.machine import Machine
+from conformance.execution.ptx.state.memory import GlobalMemory
+from conformance.execution.ptx.syntax.parser import parse_entry
 from conformance.execution.ptx.types import Violation
-from conformance.verdict import Failure, TooLargeForTheCpu
+from conformance.verdict import Failure, FailureKind, TooLargeForTheCpu
 
 # Far more than any operand spans, so that a stray address is nearest to the buffer that it was meant for.
 _ADDRESSES_PER_BUFFER = 1 << 44
 _LARGEST_REGISTER_FILE = 1 << 30
+_MOST_THREADS_PER_BLOCK, _MOST_BLOCKS_PER_CLUSTER = 1024, 16
 
 
 class CpuExecutor(Executor):
@@ -30,7 +32,7 @@ class CpuExecutor(Executor):
 
     `program.load` decodes an entry once. For each launch a `Machine` holds the state of all threads, and a
     `Scheduler` runs them. Every access is checked, so it also finds reads of padding and races in shared
-    memory, which a GPU often hides.
+    and tensor memory, which a GPU often hides.
     """
 
     device = CPU
@@ -65,8 +67,12 @@ class CpuExecutor(Executor):
         return 2
 
     def encode(self, tensor_map: TensorMap) -> bytes:
-        # Never read: the launch stops at the instruction that would use it, and names that.
-        return bytes(TENSOR_MAP_BYTES)
+        if rule := descriptors.broken_rule(tensor_map):
+            headline = (
+                f"CUTLASS's host code asks for a TMA descriptor that the driver rejects: it needs {rule}"
+            )
+            raise Failure(FailureKind.FAULT, headline, {"descriptor": str(tensor_map)})
+        return descriptors.encode(tensor_map)
 
     def write(self, address: int, content: bytes) -> None:
         addresses = address + np.arange(len(content))
@@ -81,15 +87,29 @@ class CpuExecutor(Executor):
 
     def launch(self, launch: Launch) -> None:
         program = _program(self.job.files[".ptx"], launch.entry)
+        _require_launchable(launch)
         threads = prod(launch.grid + launch.block)
-        if threads * sum(register.itemsize for register in program.symbols.initial) > _LARGEST_REGISTER_FILE:
+        if threads * program.register_bytes > _LARGEST_REGISTER_FILE:
             raise TooLargeForTheCpu(
                 f"a GPU, because the registers of {threads:,} threads exceed the CPU executor's 1 GiB"
             )
-        # Blocks in step hide a missing wait for another block, so a second launch takes another order.
-        machine, is_repeat = Machine(program.symbols, launch, self.memory), launch.entry in self._launched
+        is_repeat = launch.entry in self._launched
         self._launched.add(launch.entry)
-        Scheduler(program, machine, self.job.timeout, staggered=is_repeat).run()
+        machine = Machine(program.symbols, launch, self.memory, staggered=is_repeat, cancels=program.cancels)
+        Scheduler(program, machine, self.job.timeout).run()
+
+
+def _require_launchable(launch: Launch) -> None:
+    threads, blocks = prod(launch.block), prod(launch.cluster)
+    if threads > _MOST_THREADS_PER_BLOCK:
+        cause = f"a block of {threads:,} threads, where CUDA allows {_MOST_THREADS_PER_BLOCK:,}"
+    elif blocks > _MOST_BLOCKS_PER_CLUSTER:
+        cause = f"a cluster of {blocks} blocks, where CUDA allows {_MOST_BLOCKS_PER_CLUSTER}"
+    elif np.remainder(launch.grid, launch.cluster).any():
+        cause = f"the grid {launch.grid}, which clusters of {launch.cluster} do not divide"
+    else:
+        return
+    raise Failure(FailureKind.FAULT, f"the host code launches {cause}")
 
 
 @contextmanager

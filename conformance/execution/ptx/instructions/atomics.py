@@ -8,8 +8,9 @@ from conformance.execution.ptx.instructions.bits import LOGIC
 from conformance.execution.ptx.instructions.effects import Poll
 from conformance.execution.ptx.instructions.rounding import flush
 from conformance.execution.ptx.instructions.table import spelling
-from conformance.execution.ptx.machine import Machine, Step
-from conformance.execution.ptx.operands import Operands
+from conformance.execution.ptx.state.machine import Machine, Step
+from conformance.execution.ptx.state.operands import Operands
+from conformance.execution.ptx.syntax.instruction import SINK
 from conformance.execution.ptx.types import DTYPES, Array, bits_of, raw_type
 
 _ORDERING = r"(?:\.(?:relaxed|acquire|release|acq_rel|cta|gpu|sys))*"
@@ -39,11 +40,11 @@ _UPDATES: dict[str, Callable[..., Array]] = {
 @spelling(rf"{_ATOMIC}\.(add)\.(f32|f64)")
 @spelling(rf"{_ATOMIC}\.(add)\.noftz\.(b?f16(?:x2)?)")
 def atomic(operands: Operands, kind: str, name: str, type_name: str) -> Step | Poll:
-    texts = operands.texts((kind == "atom") + 2 + (name == "cas"))
-    destination, address, *sources = texts if kind == "atom" else ("_", *texts)
+    given = operands.take((kind == "atom") + 2 + (name == "cas"))
+    destination, address, *sources = given if kind == "atom" else (SINK, *given)
     raw, dtype = raw_type(bits_of(type_name)), DTYPES[type_name]
     target, read_address = operands.slot(destination, raw), operands.address(address)
-    slots = [operands.slot(text, type_name) for text in sources]
+    slots = [operands.slot(source, type_name) for source in sources]
     update = _add_flushing if type_name == "f32" else _UPDATES[name]
 
     def step(machine: Machine) -> None:
@@ -58,7 +59,7 @@ def atomic(operands: Operands, kind: str, name: str, type_name: str) -> Step | P
             before[turn] = old = memory.load(addresses[turn], dtype.itemsize, threads[turn])
             new = update(old.view(dtype), *(value[turn].view(dtype) for value in values))
             memory.store(addresses[turn], new.view(np.uint8).reshape(turn.size, -1), threads[turn])
-            machine.store_count += new.tobytes() != old.tobytes()
+            machine.changes += new.tobytes() != old.tobytes()
         machine.write_selected(target, before)
 
     return Poll(step) if kind == "atom" else step

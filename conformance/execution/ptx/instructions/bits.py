@@ -5,8 +5,8 @@ from functools import reduce
 import numpy as np
 
 from conformance.execution.ptx.instructions.table import compute, spelling
-from conformance.execution.ptx.machine import Step
-from conformance.execution.ptx.operands import Operands, integer
+from conformance.execution.ptx.state.machine import Step
+from conformance.execution.ptx.state.operands import Operands, integer
 from conformance.execution.ptx.types import DTYPES, Array, bits_of
 
 LOGIC = {"and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor}
@@ -24,7 +24,7 @@ def invert(operands: Operands, type_name: str) -> Step:
 
 @spelling(r"lop3\.b32")
 def look_up_table(operands: Operands) -> Step:
-    table = integer(operands.texts(5)[4])
+    table = integer(operands.take(5)[4])
 
     def function(a: Array, b: Array, c: Array, _: Array) -> Array:
         rows = (

@@ -6,8 +6,8 @@ import numpy as np
 
 from conformance.execution.ptx.instructions.bits import LOGIC
 from conformance.execution.ptx.instructions.table import compute, spelling
-from conformance.execution.ptx.machine import Step
-from conformance.execution.ptx.operands import Operands
+from conformance.execution.ptx.state.machine import Step
+from conformance.execution.ptx.state.operands import Operands
 from conformance.execution.ptx.types import Array
 
 Test = Callable[[Array, Array], Array]

@@ -1,18 +1,17 @@
-"""Branches, exits, block barriers and fences."""
+"""Branches, exits, and instructions that change no result."""
 
-from conformance.execution.ptx.instructions.effects import Barrier, Branch, Exit
+from conformance.execution.ptx.grid import WARPGROUP_SIZE
+from conformance.execution.ptx.instructions.effects import Branch, Collective, Exit
 from conformance.execution.ptx.instructions.table import spelling
-from conformance.execution.ptx.machine import Machine, Step
-from conformance.execution.ptx.operands import Operands, integer
+from conformance.execution.ptx.state.machine import Machine, Step
+from conformance.execution.ptx.state.operands import Operands, label
 from conformance.execution.ptx.types import Violation
 from conformance.verdict import FailureKind
-
-_BARRIER = r"(?:bar|barrier)(?:\.cta)?"
 
 
 @spelling(r"bra(?:\.uni)?")
 def branch(operands: Operands) -> Branch:
-    return Branch(operands.label(*operands.texts(1)))
+    return Branch(label(*operands.take(1)))
 
 
 @spelling(r"ret|exit")
@@ -28,22 +27,13 @@ def trap(operands: Operands) -> Step:
     return step
 
 
-@spelling(rf"{_BARRIER}\.sync(?:\.aligned)?")
-def barrier(operands: Operands) -> Barrier:
-    """A barrier of the whole block. The form with a thread count is not implemented."""
-    return Barrier(integer(*operands.texts(1)))
-
-
-@spelling(rf"{_BARRIER}\.red\.(and|or)(?:\.aligned)?\.(pred)")
-@spelling(rf"{_BARRIER}\.red\.(popc)(?:\.aligned)?\.(u32)")
-def reducing_barrier(operands: Operands, reduction: str, result_type: str) -> Barrier:
-    result, number, vote = operands.texts(3)
-    return Barrier(
-        integer(number), reduction, operands.reader(vote, "pred"), operands.slot(result, result_type)
-    )
-
-
-@spelling(r"fence\.(?:sc|acq_rel)\.(?:cta|gpu|sys)|membar\.(?:cta|gl|sys)|nanosleep\.u32")
+@spelling(r"nanosleep\.u32|prefetch\.tensormap|griddepcontrol\.(?:wait|launch_dependents)")
 def no_effect(operands: Operands) -> Step:
-    """Every access is visible at once here, and a sleep may last no time."""
+    """A sleep may last no time, a prefetch is a hint, and a launch starts only when the one before has ended."""
     return lambda machine: None
+
+
+@spelling(r"setmaxnreg\.(?:inc|dec)\.sync\.aligned\.u32")
+def set_register_count(operands: Operands) -> Collective:
+    """Registers are not counted here, but the whole warpgroup must take it."""
+    return Collective(lambda machine: None, lanes=WARPGROUP_SIZE)

@@ -5,18 +5,20 @@ from collections.abc import Callable
 import numpy as np
 
 from conformance.execution.ptx.instructions import rounding
+from conformance.execution.ptx.instructions.elements import ELEMENT_BITS, values_of
 from conformance.execution.ptx.instructions.table import compute, spelling
-from conformance.execution.ptx.machine import Step
-from conformance.execution.ptx.operands import Operands
+from conformance.execution.ptx.state.machine import Step
+from conformance.execution.ptx.state.operands import Operands
 from conformance.execution.ptx.types import DTYPES, Array, Unsupported, bits_of, float_limits
 
 _INTEGER = r"([su](?:8|16|32|64))"
 _FLOAT = r"(b?f16|f32|f64)"
+_NARROW = r"(e4m3|e5m2|e2m3|e3m2|e2m1)"
 _MODE = r"(rn|rz|rm|rp)"
 
 
 def _convert(operands: Operands, function: Callable[[Array], Array], result: str, source: str) -> Step:
-    destination, origin = operands.texts(2)
+    destination, origin = operands.take(2)
     (target, widen), read = operands.widening(destination, result), operands.reader(origin, source)
     return lambda machine: machine.write(target, widen(function(read(machine.registers))))
 
@@ -75,7 +77,7 @@ def between_floats(
             exact = rounding.TO_INTEGER[mode](exact)
         value = rounding.narrow(exact, DTYPES[result], mode or "rn")
         value = rounding.flush(value) if ftz and result == "f32" else value
-        return rounding.saturate(value) if sat else value
+        return rounding.saturate(value) if sat else value if source == "f64" else rounding.canonical(value)
 
     if (result, source) in (("f32", "f16"), ("f32", "bf16")) and not (ftz or sat):
         return _convert(operands, lambda a: a.astype(np.float32), result, source)
@@ -88,43 +90,57 @@ def pair_of_floats(operands: Operands, mode: str, half: str) -> Step:
 
     def converted(a: Array) -> Array:
         value = a.astype(dtype) if mode == "rn" else rounding.narrow(a.astype(np.float64), dtype, mode)
-        return value.view(np.uint16).astype(np.uint32)
+        return rounding.canonical(value).view(np.uint16).astype(np.uint32)
 
     return compute(
         operands, lambda upper, lower: converted(upper) << 16 | converted(lower), "b32", "f32", "f32"
     )
 
 
-@spelling(r"cvt\.rn\.satfinite\.(e4m3|e5m2)x2\.f32")
-def to_fp8_pair(operands: Operands, narrow: str) -> Step:
-    dtype = DTYPES[narrow]
-    largest = float(float_limits(dtype).max)
+@spelling(rf"cvt\.rn\.satfinite\.{_NARROW}x2\.f32")
+def to_narrow_pair(operands: Operands, narrow: str) -> Step:
+    """NaN becomes all ones but the sign: a NaN in FP8, and the largest value in types that have none."""
+    dtype, width = DTYPES[narrow], 4 if narrow == "e2m1" else 8
+    largest, from_nan = float(float_limits(dtype).max), (1 << ELEMENT_BITS[narrow] - 1) - 1
+    pair = DTYPES[f"b{2 * width}"]
 
     def converted(a: Array) -> Array:
         bits: Array = np.clip(a, -largest, largest).astype(dtype).view(np.uint8)
-        return np.where(np.isnan(a), 0x7F, bits).astype(np.uint16)
+        return np.where(np.isnan(a), from_nan, bits).astype(pair)
+
+    def function(upper: Array, lower: Array) -> Array:
+        return converted(upper) << width | converted(lower)
+
+    return compute(operands, function, f"b{2 * width}", "f32", "f32")
+
+
+@spelling(rf"cvt\.rn\.(f16)x2\.{_NARROW}x2")
+@spelling(r"cvt\.rn\.(bf16)x2\.(ue8m0)x2")
+def from_narrow_pair(operands: Operands, half: str, narrow: str) -> Step:
+    def function(pair: Array) -> Array:
+        values = values_of(np.ascontiguousarray(pair).view(np.uint8), narrow)
+        return rounding.canonical(values.astype(DTYPES[half])).view(np.uint32)
+
+    return compute(operands, function, "b32", "b8" if narrow == "e2m1" else "b16")
+
+
+@spelling(r"cvt\.(rz|rp)(\.satfinite)?\.ue8m0x2\.f32")
+def to_exponent_pair(operands: Operands, mode: str, saturates: str | None) -> Step:
+    """The code e stands for 2 to the power of e - 127, so f32's largest subnormals lie above the code 0."""
+
+    def converted(a: Array) -> Array:
+        bits = a.view(np.uint32) & 0x7FFFFFFF
+        codes = np.where(bits > 1 << 22, bits + (1 << 23) - 1 >> 23, 0) if mode == "rp" else bits >> 23
+        return np.where(np.isnan(a), 0xFF, np.minimum(codes, 0xFE if saturates else 0xFF)).astype(np.uint16)
 
     return compute(
         operands, lambda upper, lower: converted(upper) << 8 | converted(lower), "b16", "f32", "f32"
     )
 
 
-@spelling(r"cvt\.rn\.f16x2\.(e4m3|e5m2)x2")
-def from_fp8_pair(operands: Operands, narrow: str) -> Step:
-    def function(pair: Array) -> Array:
-        return np.ascontiguousarray(pair).view(DTYPES[narrow]).astype(np.float16).view(np.uint32)
-
-    return compute(operands, function, "b32", "b16")
-
-
 @spelling(r"cvt\.(rna|rn|rz)\.tf32\.f32")
 def to_tf32(operands: Operands, mode: str) -> Step:
-    def function(a: Array) -> Array:
-        bits = a.view(np.uint32)
-        increment = 0xFFF + (bits >> 13 & 1) if mode == "rn" else 0x1000 * (mode == "rna")
-        return np.where(np.isnan(a), np.uint32(0x7FFFE000), (bits + increment) >> 13 << 13)
-
-    return compute(operands, function, "b32", "f32")
+    return compute(operands, lambda a: rounding.to_tf32(a, mode), "b32", "f32")
 
 
 @spelling(r"cvt\.pack\.sat\.([su])(2|4|8)\.s32\.b32")

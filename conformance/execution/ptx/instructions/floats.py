@@ -10,8 +10,8 @@ import numpy as np
 
 from conformance.execution.ptx.instructions import rounding
 from conformance.execution.ptx.instructions.table import compute, spelling
-from conformance.execution.ptx.machine import Step
-from conformance.execution.ptx.operands import Operands
+from conformance.execution.ptx.state.machine import Step
+from conformance.execution.ptx.state.operands import Operands
 from conformance.execution.ptx.types import Array
 
 Function = Callable[..., Array]
@@ -49,7 +49,8 @@ def _compute(
 @spelling(rf"(add|sub|mul)(?:\.rn)?{_FLAGS}\.{FLOAT}")
 @spelling(r"(div)\.(?:rn|full)(\.ftz)?()\.(f32|f64)")
 def basic(operands: Operands, name: str, ftz: str | None, sat: str | None, type_name: str) -> Step:
-    return _compute(operands, _BASIC[name], type_name, 2, ftz, sat)
+    function = _BASIC[name]
+    return _compute(operands, lambda a, b: rounding.canonical(function(a, b)), type_name, 2, ftz, sat)
 
 
 @spelling(rf"(add|sub|mul)\.(rz|rm|rp){_FLAGS}\.f32")
@@ -57,7 +58,7 @@ def directed(operands: Operands, name: str, mode: str, ftz: str | None, sat: str
     def function(a: Array, b: Array) -> Array:
         first, second = a.astype(np.float64), b.astype(np.float64)
         if name == "mul":
-            return rounding.narrow(first * second, a.dtype, mode)
+            return rounding.canonical(rounding.narrow(first * second, a.dtype, mode))
         return rounding.add_narrow(first, second if name == "add" else -second, a.dtype, mode)
 
     return _compute(operands, function, "f32", 2, ftz, sat)
@@ -74,15 +75,22 @@ def fused(operands: Operands, mode: str, ftz: str | None, sat: str | None, type_
 @spelling(r"(ex2|tanh)\.approx()\.(f16|f16x2|f32)")
 def unary(operands: Operands, name: str, ftz: str | None, type_name: str) -> Step:
     function = _UNARY[name]
-    return _compute(operands, lambda a: function(a.astype(np.float64)).astype(a.dtype), type_name, 1, ftz)
+    return _compute(
+        operands,
+        lambda a: rounding.canonical(function(a.astype(np.float64)).astype(a.dtype)),
+        type_name,
+        1,
+        ftz,
+    )
 
 
 @spelling(r"div\.approx(\.ftz)?\.f32")
 def approximate_division(operands: Operands, ftz: str | None) -> Step:
     # The reciprocal of a divisor past 2**126 is flushed to zero.
-    return _compute(
-        operands, lambda a, b: np.where(np.abs(b) > 2.0**126, a * np.sign(b) * 0, a / b), "f32", 2, ftz
-    )
+    def function(a: Array, b: Array) -> Array:
+        return rounding.canonical(np.where(np.abs(b) > 2.0**126, a * np.sign(b) * 0, a / b))
+
+    return _compute(operands, function, "f32", 2, ftz)
 
 
 @spelling(r"rcp\.approx\.ftz\.f64")
@@ -92,7 +100,13 @@ def coarse_reciprocal(operands: Operands) -> Step:
     def upper(values: Array) -> Array:
         return (values.view(np.uint64) >> 32 << 32).view(np.float64)
 
-    return _compute(operands, lambda a: upper(1 / upper(a)), "f64", 1, ".ftz")
+    def function(a: Array) -> Array:
+        result = upper(1 / upper(a))
+        return np.where(np.isnan(result), np.uint64(0x7FFFFFFF << 32), result.view(np.uint64)).view(
+            np.float64
+        )
+
+    return _compute(operands, function, "f64", 1, ".ftz")
 
 
 @spelling(rf"(abs|neg)(\.ftz)?\.{FLOAT}")
@@ -111,6 +125,8 @@ def extreme(operands: Operands, name: str, ftz: str | None, keeps_nan: str | Non
 
     def function(a: Array, b: Array) -> Array:
         # PTX orders -0 below +0, and NumPy leaves it open.
-        return np.where(a == b, np.where(np.signbit(a) == (name == "min"), a, b), choose(a, b))
+        return rounding.canonical(
+            np.where(a == b, np.where(np.signbit(a) == (name == "min"), a, b), choose(a, b))
+        )
 
     return _compute(operands, function, type_name, 2, ftz)

@@ -5,11 +5,17 @@ from collections.abc import Callable
 import numpy as np
 
 from conformance.execution.ptx.instructions.table import compute, spelling
-from conformance.execution.ptx.machine import Step
-from conformance.execution.ptx.operands import Operands
+from conformance.execution.ptx.state.machine import Step
+from conformance.execution.ptx.state.operands import Operands
 from conformance.execution.ptx.types import DTYPES, Array, bits_of
 
 _TYPE = r"([su](?:16|32|64))"
+
+
+def _unless_by_zero(result: Array, divisor: Array) -> Array:
+    """The ISA leaves that open. An H100 gives all ones."""
+    return np.where(divisor == 0, ~result.dtype.type(0), result)
+
 
 _BINARY: dict[str, Callable[[Array, Array], Array]] = {
     "add": np.add,
@@ -17,8 +23,8 @@ _BINARY: dict[str, Callable[[Array, Array], Array]] = {
     "min": np.minimum,
     "max": np.maximum,
     # PTX rounds a quotient towards zero, and NumPy's // downwards.
-    "div": lambda a, b: (a - np.fmod(a, b)) // b,
-    "rem": np.fmod,
+    "div": lambda a, b: _unless_by_zero((a - np.fmod(a, b)) // b, b),
+    "rem": lambda a, b: _unless_by_zero(np.fmod(a, b), b),
 }
 
 

@@ -24,6 +24,30 @@ def narrow(values: Array, dtype: DType, mode: str) -> Array:
     return np.where(np.isfinite(values), np.clip(rounded, lowest, highest), values).astype(dtype)
 
 
+def canonical(values: Array) -> Array:
+    """Every NaN narrower than f64 becomes the one that a GPU gives: all ones but the sign."""
+    if values.itemsize == 8 or not np.count_nonzero(is_nan := np.isnan(values)):
+        return values
+    bits = values.view(f"u{values.itemsize}")
+    return np.where(is_nan, ~bits.dtype.type(0) >> 1, bits).view(values.dtype)
+
+
+def to_tf32(values: Array, mode: str) -> Array:
+    """Returns the bits of float32 values with the 13 lowest rounded away."""
+    bits = values.view(np.uint32)
+    increment = 0xFFF + (bits >> 13 & 1) if mode == "rn" else 0x1000 * (mode == "rna")
+    return np.where(np.isnan(values), np.uint32(0x7FFFE000), (bits + increment) >> 13 << 13)
+
+
+def to_accumulator(sums: Array, dtype: DType, saturates: bool = False) -> Array:
+    """Rounds the float64 sums of a matrix product once. Integers wrap, unless they saturate."""
+    if dtype.kind == "f":
+        return sums.astype(dtype)
+    if saturates:
+        sums = np.minimum(np.maximum(sums, -(2.0**31)), 2.0**31 - 1)
+    return sums.astype(np.int64).astype(dtype)
+
+
 def flush(values: Array) -> Array:
     """Subnormal values become a zero of their sign."""
     return np.where(np.abs(values) < float_limits(values.dtype).tiny, values * values.dtype.type(0), values)
@@ -39,14 +63,16 @@ def add_narrow(a: Array, b: Array, dtype: DType, mode: str) -> Array:
     """The sum of float64 values, rounded once to a narrower type."""
     if mode == "rm":
         # The one mode in which an exact zero is negative.
-        return -add_narrow(-a, -b, dtype, "rp")
+        return canonical(-add_narrow(-a, -b, dtype, "rp"))
     total = a + b
     if mode == "rn":
         # If the narrow type holds the float64 sum, whatever that sum lost was far too small to matter.
         result = total.astype(dtype)
-        if not np.count_nonzero(np.abs(result - total) > 0):
+        if not np.count_nonzero(result != total):
             return result
-    return narrow(_sum_rounded_to_odd(a, b), dtype, mode)
+        if not np.count_nonzero(np.abs(result - total) > 0):
+            return canonical(result)
+    return canonical(narrow(_sum_rounded_to_odd(a, b), dtype, mode))
 
 
 def fma(a: Array, b: Array, c: Array, mode: str = "rn") -> Array:

@@ -8,8 +8,9 @@ from typing import TypeVar
 import numpy as np
 
 from conformance.execution.ptx.instructions.effects import Effect
-from conformance.execution.ptx.machine import Machine, Step
-from conformance.execution.ptx.operands import Operands
+from conformance.execution.ptx.state.machine import Machine, Step
+from conformance.execution.ptx.state.operands import Operands
+from conformance.execution.ptx.syntax.instruction import Negated
 from conformance.execution.ptx.types import DTYPES, Array, Unsupported
 
 Decoder = Callable[..., Effect]
@@ -27,8 +28,8 @@ def spelling(pattern: str) -> Callable[[_D], _D]:
     return register
 
 
-def decode(opcode: str, operands: Operands) -> Effect:
-    decoder, groups = _look_up(opcode)
+def decode(operands: Operands) -> Effect:
+    decoder, groups = _look_up(operands.opcode)
     return decoder(operands, *groups)
 
 
@@ -42,17 +43,17 @@ def _look_up(opcode: str) -> tuple[Decoder, tuple[str | None, ...]]:
 
 def compute(operands: Operands, function: Callable[..., Array], result: str, *sources: str) -> Step:
     """`d = function(a, b, ...)`, for the PTX types of d and of each source."""
-    destination, *texts = operands.texts(1 + len(sources))
+    destination, *given = operands.take(1 + len(sources))
     target = operands.slot(destination, result)
     if result.endswith("x2"):
         function = _packed(function)
-    if any(text.startswith("!") for text in texts) or len(sources) > 3:
-        readers = list(map(operands.reader, texts, sources))
+    if any(isinstance(each, Negated) for each in given) or len(sources) > 3:
+        readers = list(map(operands.reader, given, sources))
         return lambda machine: machine.write(target, function(*(read(machine.registers) for read in readers)))
 
     # Spelled out for each number of sources, because nearly all time is spent in these.
     unused = 3 - len(sources)
-    a, b, c = [*map(operands.slot, texts, sources), *[0] * unused]
+    a, b, c = [*map(operands.slot, given, sources), *[0] * unused]
     a_type, b_type, c_type = (DTYPES[name] for name in (*sources, *[result] * unused))
 
     def one(machine: Machine) -> None:

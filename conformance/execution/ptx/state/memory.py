@@ -1,20 +1,23 @@
 """The state spaces, which check every access for bounds and alignment."""
 
 from abc import ABC, abstractmethod
+from typing import Protocol
 
 import numpy as np
 
 from conformance.buffers import POISON, Buffer, Bytes
-from conformance.execution.ptx.operands import FIRST_ADDRESS
+from conformance.execution.ptx.state.operands import FIRST_ADDRESS
 from conformance.execution.ptx.types import Array, Indices, Violation
 from conformance.verdict import FailureKind
 
 WIDEST_ACCESS = 16
+# Where each space lies among generic addresses. The top byte tells them apart.
+WINDOWS = {"global": 0, "shared": 1 << 56, "local": 2 << 56, "param": 3 << 56}
 # Types that NumPy moves in one piece, by size.
 _UNITS = {1: np.uint8, 2: np.uint16, 4: np.uint32, 8: np.uint64, 16: np.complex128}
 
 
-def units(content: Bytes) -> dict[int, Array]:
+def _views_by_size(content: Bytes) -> dict[int, Array]:
     """Views of `content` in which an aligned access of each size is one element."""
     return {size: content.view(dtype) for size, dtype in _UNITS.items()}
 
@@ -23,15 +26,26 @@ def _whole_units(size: int) -> int:
     return -(-size // WIDEST_ACCESS) * WIDEST_ACCESS
 
 
-class Space(ABC):
+class Addressable(Protocol):
     """Addresses and values come with one element for each of `threads`."""
+
+    def load(self, addresses: Indices, size: int, threads: Indices) -> Array: ...
+
+    def store(self, addresses: Indices, values: Bytes, threads: Indices) -> None: ...
+
+
+class Space(ABC):
+    """Bytes that threads load and store."""
 
     def __init__(self, content: Bytes) -> None:
         self.content = content
-        self._units = units(content)
+        self._units = _views_by_size(content)
 
     def load(self, addresses: Indices, size: int, threads: Indices) -> Array:
-        return self._units[size].take(self.locate(addresses, size, threads, writing=False))
+        return self.get(self.locate(addresses, size, threads, writing=False), size)
+
+    def get(self, indices: Indices, size: int) -> Array:
+        return self._units[size].take(indices)
 
     def store(self, addresses: Indices, values: Bytes, threads: Indices) -> None:
         """`values` has a row of bytes for each thread."""
@@ -75,7 +89,7 @@ class Scratch(Space):
     """Parameters, local or shared memory: an equal share for each owner."""
 
     def __init__(self, name: str, size: int, owner_of_thread: Indices) -> None:
-        self._name, self._size = name, size
+        self._name, self.size = name, size
         self.share = _whole_units(size)
         self._start_of_thread = owner_of_thread * self.share
         super().__init__(np.full((int(owner_of_thread[-1]) + 1) * self.share, POISON, np.uint8))
@@ -85,10 +99,10 @@ class Scratch(Space):
     ) -> tuple[Indices, Array]:
         offsets = addresses - FIRST_ADDRESS
         indices = (offsets + self._start_of_thread.take(threads)) >> (size.bit_length() - 1)
-        return indices, offsets.view(np.uint64) < max(0, self._size - size + 1)
+        return indices, offsets.view(np.uint64) < max(0, self.size - size + 1)
 
     def _describe(self, address: int) -> str:
-        return f"at byte {address - FIRST_ADDRESS:,} of {self._name}, which has {self._size:,}"
+        return f"at byte {address - FIRST_ADDRESS:,} of {self._name}, which has {self.size:,}"
 
 
 class GlobalMemory(Space):

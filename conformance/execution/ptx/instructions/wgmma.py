@@ -1,0 +1,141 @@
+"""Hopper's `wgmma`, the asynchronous matrix product of a warpgroup.
+
+Its result is in the registers at once. `WgmmaRegisters` sees to it that nothing looks before the wait. Like
+`mma`, it sums in float64 and rounds once, where the hardware keeps fewer bits for FP8.
+"""
+
+from collections.abc import Callable
+from operator import is_
+
+import numpy as np
+
+from conformance.arch import WARP_SIZE
+from conformance.execution.ptx.grid import WARPGROUP_SIZE, WARPS_PER_WARPGROUP
+from conformance.execution.ptx.instructions import rounding
+from conformance.execution.ptx.instructions.async_copies import pending_groups
+from conformance.execution.ptx.instructions.descriptors import Extent, chunk_offsets, to_matrix
+from conformance.execution.ptx.instructions.effects import Collective
+from conformance.execution.ptx.instructions.elements import ELEMENT_BITS
+from conformance.execution.ptx.instructions.matrix import layouts_of, multiplicand
+from conformance.execution.ptx.instructions.table import spelling
+from conformance.execution.ptx.state.machine import Machine
+from conformance.execution.ptx.state.memory import WIDEST_ACCESS
+from conformance.execution.ptx.state.operands import Operands, integer, vector
+from conformance.execution.ptx.synchronisation.history import Access
+from conformance.execution.ptx.synchronisation.ordering import Stream
+from conformance.execution.ptx.synchronisation.wgmma_registers import FRAGMENT_OF_A
+from conformance.execution.ptx.syntax.instruction import Operand, Vector
+from conformance.execution.ptx.types import DTYPES, Array
+
+_M = 64
+_WGMMA = r"wgmma\.mma_async\.sync\.aligned\.m64n(\d+)"
+
+
+def _from_shared(
+    operands: Operands, operand: Operand, extent: Extent, type_name: str, is_a: bool
+) -> Callable[[Machine], Array]:
+    """Returns what reads one matrix for each selected warpgroup."""
+    read = operands.reader(operand, "u64")
+
+    def gather(machine: Machine) -> Array:
+        shared, thread = machine.shared, int(machine.threads[0])
+        descriptors = machine.agreed(read, "a matrix descriptor", WARPGROUP_SIZE).tolist()
+        offsets = np.array([chunk_offsets(each, extent, thread, of_blackwell=False) for each in descriptors])
+        warps = machine.warps.reshape(-1, WARPS_PER_WARPGROUP, 1)
+        indices = shared.chunk_indices(warps[:, :1] // machine.grid.warps_per_block, offsets, thread)
+        # Each warp reads its own quarter of A's rows, and all of B.
+        by_row = indices.swapaxes(1, 2) if extent.is_transposed else indices
+        by_warp = by_row.reshape(len(warps), WARPS_PER_WARPGROUP if is_a else 1, -1)
+        shared.history.read(Access(by_warp, WIDEST_ACCESS, warps, Stream.WGMMA))
+        return to_matrix(shared.chunks.take(indices, axis=0), extent, type_name)
+
+    return gather
+
+
+def _from_registers(
+    operands: Operands, operand: Operand, k: int, type_name: str
+) -> Callable[[Machine], Array]:
+    read = multiplicand(operands, operand, layouts_of(16, k, type_name, "f32")[0], type_name)
+    return lambda machine: read(machine)[machine.warps].reshape(-1, _M, k)
+
+
+def _accumulators(machine: Machine, slots: tuple[int, ...]) -> Array:
+    """A new array with the axes register, warp and lane. Those that one `wgmma` has left lie in one already."""
+    registers = [machine.registers[slot] for slot in slots]
+    known = machine.matrices.get(slots)
+    if known and all(map(is_, known[0], registers)):
+        return known[1].copy()
+    rows = np.array([machine.whole(register).view(np.uint32) for register in registers])
+    return rows.reshape(len(slots), -1, WARP_SIZE)
+
+
+@spelling(rf"{_WGMMA}k(16)()\.(f16|f32)\.(f16)\.(f16)()")
+@spelling(rf"{_WGMMA}k(16)()\.(f32)\.(bf16)\.(bf16)()")
+@spelling(rf"{_WGMMA}k(8)()\.(f32)\.(tf32)\.(tf32)()")
+@spelling(rf"{_WGMMA}k(32)()\.(f16|f32)\.(e4m3|e5m2)\.(e4m3|e5m2)()")
+@spelling(rf"{_WGMMA}k(32)(\.satfinite)?\.(s32)\.([su]8)\.([su]8)(\.satfinite)?")
+def multiply_add(
+    operands: Operands,
+    n_text: str,
+    k: str,
+    saturates: str | None,
+    d_type: str,
+    a_type: str,
+    b_type: str,
+    saturates_last: str | None,
+) -> Collective:
+    n, dtype, element_bytes = int(n_text), DTYPES[d_type], ELEMENT_BITS[a_type] // 8
+    d, a, b, keeps_d, *immediates = operands.take(4, 6, 7, 8)
+    signs, transposes = list(map(integer, immediates[:2])), [0, 0, *map(integer, immediates[2:])]
+    is_negated = signs.count(-1) == 1
+    accumulators, fragment = vector(d, n * dtype.itemsize // 8), a.items if isinstance(a, Vector) else ()
+    if fragment:
+        read_a = _from_registers(operands, a, int(k), a_type)
+    else:
+        read_a = _from_shared(operands, a, Extent(_M, element_bytes, bool(transposes[-2])), a_type, is_a=True)
+    read_b = _from_shared(operands, b, Extent(n, element_bytes, bool(transposes[-1])), b_type, is_a=False)
+    slots, read_keeps_d = (
+        tuple(operands.slot(each, "b32") for each in accumulators),
+        operands.reader(keeps_d, "pred"),
+    )
+    rows = np.array([operands.wgmma_row(each) for each in (*accumulators, *fragment)])
+    roles = np.array([n] * len(accumulators) + [FRAGMENT_OF_A] * len(fragment))
+    # From the axes of D (warp, upper or lower 8 rows, row, 8 columns, pair of columns, column) to the registers'.
+    axes = (3, 1, 0, 2, 4, 5) if d_type == "f16" else (3, 1, 5, 0, 2, 4)
+
+    def step(machine: Machine) -> None:
+        warps = machine.warps
+        machine.wgmma_registers.issue(rows, roles, warps)
+        a_values = -read_a(machine) if is_negated else read_a(machine)
+        products = (a_values @ read_b(machine).swapaxes(1, 2)).reshape(-1, 2, 8, n // 8, 4, 2)
+        sums = products.transpose(axes).reshape(len(slots), warps.size, -1)
+        block, keeps = _accumulators(machine, slots), machine.agreed(read_keeps_d, "whether to add to D")
+        if np.count_nonzero(keeps):
+            old = block.take(warps, axis=1).view(dtype)
+            sums += old if keeps.all() else np.where(keeps[:, None], old, 0)
+        rounded = rounding.to_accumulator(sums, dtype, bool(saturates or saturates_last))
+        block[:, warps] = np.ascontiguousarray(rounded).view(np.uint32)
+        registers = list(block.reshape(len(slots), -1))
+        machine.matrices[slots] = registers, block
+        for slot, values in zip(slots, registers, strict=True):
+            machine.registers[slot] = values
+
+    return Collective(step, lanes=WARPGROUP_SIZE)
+
+
+@spelling(r"wgmma\.fence\.sync\.aligned")
+def fence(operands: Operands) -> Collective:
+    return Collective(lambda machine: machine.wgmma_registers.fence(machine.warps), lanes=WARPGROUP_SIZE)
+
+
+@spelling(r"wgmma\.commit_group\.sync\.aligned")
+def commit_group(operands: Operands) -> Collective:
+    return Collective(lambda machine: machine.wgmma_registers.commit(machine.warps), lanes=WARPGROUP_SIZE)
+
+
+@spelling(r"wgmma\.wait_group\.sync\.aligned")
+def wait_group(operands: Operands) -> Collective:
+    pending = pending_groups(operands)
+    return Collective(
+        lambda machine: machine.wgmma_registers.wait(machine.warps, pending), lanes=WARPGROUP_SIZE
+    )

@@ -1,0 +1,1 @@
+"""Decodes an entry, and runs the threads of a launch through it."""

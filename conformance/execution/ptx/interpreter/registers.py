@@ -1,0 +1,81 @@
+"""What can be told about an entry's registers before it runs."""
+
+from collections import Counter, defaultdict
+
+from conformance.execution.ptx.state.machine import Step
+from conformance.execution.ptx.state.operands import Symbols
+from conformance.execution.ptx.syntax.instruction import Address, Instruction, Register, registers_in
+
+
+def temporaries_by_run(
+    instructions: list[Instruction], runs: dict[int, list[Instruction]]
+) -> dict[int, list[Register]]:
+    """For each run, the registers that it sets for all its threads before it reads them, and that nothing else names.
+
+    What other threads hold in such a register never matters. So a write need not keep their values, which
+    saves a pass over all threads, and its array can go when the run ends.
+    """
+    named = {id(each): list(registers_in(each.guard, *each.operands)) for each in instructions}
+    mentions = Counter(register for registers in named.values() for register in registers)
+    temporaries = {}
+    for start, run in runs.items():
+        here, is_candidate = Counter[Register](), dict[Register, bool]()
+        for instruction in run:
+            registers, results = named[id(instruction)], _results(instruction)
+            here.update(registers)
+            for register in registers:
+                if register in results and instruction.guard:
+                    is_candidate[register] = False
+                elif register not in is_candidate:
+                    is_candidate[register] = register in results and registers.count(register) == 1
+        temporaries[start] = [
+            each for each, fits in is_candidate.items() if fits and here[each] == mentions[each]
+        ]
+    return temporaries
+
+
+def _results(instruction: Instruction) -> list[Register]:
+    """A `wgmma` reads its first operand too. Any other that only reads it must have had it set elsewhere."""
+    if not instruction.operands or instruction.opcode.startswith("wgmma"):
+        return []
+    return [] if isinstance(first := instruction.operands[0], Address) else list(registers_in(first))
+
+
+def follow_wgmma_registers(instructions: list[Instruction], symbols: Symbols) -> dict[int, Step]:
+    """Returns, by instruction, a step that reports its use of registers that a `wgmma` may be working on."""
+    rows = symbols.wgmma_rows
+    if not rows:
+        return {}
+    moves = {index: move for index, each in enumerate(instructions) if (move := _plain_move(each))}
+    copies = defaultdict[Register, list[Register]](list)
+    for target, source in moves.values():
+        copies[source].append(target)
+    unvisited = list(rows)
+    while unvisited:
+        for copy in copies.pop(unvisited.pop(), ()):
+            symbols.wgmma_row(copy)
+            unvisited.append(copy)
+
+    steps = {}
+    for index, instruction in enumerate(instructions):
+        if index in moves and moves[index][1] in rows:
+            steps[index] = _moving(*(rows[register] for register in moves[index]))
+        elif not instruction.opcode.startswith("wgmma"):
+            if touched := {rows[each] for each in registers_in(*instruction.operands) if each in rows}:
+                steps[index] = _touching(sorted(touched))
+    return steps
+
+
+def _plain_move(instruction: Instruction) -> tuple[Register, Register] | None:
+    match instruction.operands:
+        case (Register() as target, Register() as source) if instruction.opcode.startswith("mov."):
+            return target, source
+    return None
+
+
+def _moving(target: int, source: int) -> Step:
+    return lambda machine: machine.wgmma_registers.move(target, source, machine.warps)
+
+
+def _touching(rows: list[int]) -> Step:
+    return lambda machine: machine.wgmma_registers.touch(rows, machine.warps)

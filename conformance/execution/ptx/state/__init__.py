@@ -1,0 +1,1 @@
+"""What instructions act on: the registers and the memories of one launch."""

@@ -1,0 +1,1 @@
+"""Says which accesses a program orders. Instructions only tell it what happened."""

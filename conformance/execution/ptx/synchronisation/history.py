@@ -1,0 +1,219 @@
+"""The last accesses to each piece of a memory, against which every new one is checked."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from conformance.execution.ptx.grid import WARPS_PER_WARPGROUP
+from conformance.execution.ptx.synchronisation.ordering import Ordering, Stream, Warps
+from conformance.execution.ptx.types import Array, Indices, Violation
+
+_WIDEST = 16
+# A write is remembered as its time above these bits, and its agent's column in them.
+_COLUMN_BITS = 24
+_COLUMN_MASK = (1 << _COLUMN_BITS) - 1
+_SYNCHRONOUS = (Stream.READS, Stream.WRITES)
+_GENERIC_PROXY = (*_SYNCHRONOUS, Stream.COPIES)
+
+_UNFINISHED_WRITES = {
+    Stream.COPIES: "before the wait for the cp.async that fills it",
+    Stream.TENSOR_CORE: "before the tcgen05 instruction that writes it is known to be complete",
+    None: "before the copy that fills it is known to be complete",
+}
+_UNFINISHED_READS: dict[Stream | None, str] = {
+    Stream.BULK_STORES: "while a bulk copy may still read it",
+    Stream.WGMMA: "while a wgmma may still read it",
+    Stream.TENSOR_CORE: "while a tcgen05 instruction may still read it",
+    Stream.TENSOR_LOADS: "while a tcgen05.ld may still read it",
+}
+
+
+class Access(NamedTuple):
+    """Aligned pieces of one size that one instruction reads or writes."""
+
+    indices: Indices
+    """Among the pieces of that size in the memory of all blocks."""
+    size: int
+    warps: Warps
+    """Who touches each piece. It broadcasts against `indices`."""
+    stream: Stream | None
+    """None for a copy that completes on a barrier."""
+    peer: int = 0
+    """The block that owns the memory, less the block of the warps."""
+    barrier: int = 0
+    """The column of that barrier."""
+
+
+@dataclass
+class _Plane:
+    """The accesses of one size and kind. Keeping sizes apart makes a wide access one element."""
+
+    size: int
+    is_synchronous: bool
+    entries: Array
+    """For writes, the last one to each piece. For reads, the time of the last by each possible reader."""
+    touched: Array | None
+    """For small pieces, which of the widest pieces hold any entry."""
+    readers: Array | None = None
+    """The column of each possible reader, by the block that owns the memory."""
+    latest: int = 0
+
+
+class History:
+    """Finds races in one kind of memory: two accesses to a byte, one a write, with neither before the other.
+
+    It keeps the last write to each piece and the last read by each agent. That is enough, because whatever
+    they replaced was checked to come before them.
+    """
+
+    def __init__(self, ordering: Ordering, bytes_per_block: int, describe: Callable[[int], str]) -> None:
+        """`describe` names the place of a byte in the memory of one block."""
+        self._ordering, self._grid = ordering, ordering.grid
+        self._share, self._describe = bytes_per_block, describe
+        self._writes: dict[object, _Plane] = {}
+        self._reads: dict[object, _Plane] = {}
+
+    def read(self, access: Access) -> int:
+        """Checks and remembers the access, and returns its time."""
+        self._check_against_writes(access, "read")
+        plane, slots = self._plane_for_reading(access)
+        if access.stream is Stream.WGMMA:
+            # The four warps have been checked one by one, and count as one reader.
+            slots = slots[:, :1]
+        plane.entries.reshape(-1)[access.indices * plane.entries.shape[1] + slots] = self._note(plane, access)
+        return plane.latest
+
+    def write(self, access: Access) -> int:
+        self._check_against_writes(access, "written")
+        self._check_against_reads(access)
+        ordering, is_synchronous = self._ordering, access.stream in _SYNCHRONOUS
+        if (key := (access.size, is_synchronous)) not in self._writes:
+            self._writes[key] = self._new_plane(access, (), np.int64)
+        plane = self._writes[key]
+        columns = access.barrier if access.stream is None else ordering.column(access.stream, access.warps)
+        plane.entries[access.indices] = stamps = self._note(plane, access) << _COLUMN_BITS | columns
+        if isinstance(stamps, np.ndarray):
+            # Of two warps that write one piece in this very instruction, only one has left its stamp.
+            kept = plane.entries.take(access.indices)
+            if np.count_nonzero(lost := kept != stamps):
+                raise self._race(access, "written", lost, kept >> _COLUMN_BITS, kept & _COLUMN_MASK, True)
+        return plane.latest
+
+    def _check_against_writes(self, access: Access, verb: str) -> None:
+        ordering, is_generic = self._ordering, access.stream in _GENERIC_PROXY
+        for plane in self._writes.values():
+            needs_fence = plane.is_synchronous and not is_generic
+            if not needs_fence and self._is_settled(plane):
+                continue
+            if not (found := self._overlapping(plane, access)):
+                continue
+            pieces, stamps = found
+            times, columns = stamps >> _COLUMN_BITS, stamps & _COLUMN_MASK
+            self._require_known(pieces, verb, times, columns, True)
+            if needs_fence:
+                fenced = ordering.column(Stream.FENCED_WRITES, columns)
+                if np.count_nonzero(unfenced := times > self._known(pieces, fenced)):
+                    cause = "by asynchronous hardware, with no fence.proxy.async since a thread wrote it"
+                    raise self._race(pieces, verb, unfenced, times, columns, True, cause)
+
+    def _check_against_reads(self, access: Access) -> None:
+        for plane in self._reads.values():
+            if self._is_settled(plane) or not (found := self._overlapping(plane, access)):
+                continue
+            pieces, times = found
+            if np.count_nonzero(times):
+                assert plane.readers is not None
+                blocks = pieces.warps // self._grid.warps_per_block + pieces.peer
+                columns = plane.readers.take(blocks, axis=0)
+                self._require_known(_with_another_axis(pieces), "written", times, columns, False)
+
+    def _require_known(
+        self, access: Access, verb: str, times: Array, columns: Array, of_writes: bool
+    ) -> None:
+        unknown = times > self._known(access, columns)
+        if access.stream is Stream.TENSOR_CORE:
+            # An allowance: docs/findings.md, "What CUTLASS takes for granted".
+            unknown &= columns != self._ordering.column(Stream.TENSOR_CORE, access.warps)
+        if np.count_nonzero(unknown):
+            raise self._race(access, verb, unknown, times, columns, of_writes)
+
+    def _known(self, access: Access, columns: Array) -> Array:
+        clocks = self._ordering.clocks
+        known: Array = clocks.take(access.warps * clocks.shape[1] + columns)
+        return known
+
+    def _is_settled(self, plane: _Plane) -> bool:
+        return plane.is_synchronous and plane.latest <= self._ordering.settled
+
+    def _overlapping(self, plane: _Plane, access: Access) -> tuple[Access, Array] | None:
+        """The access in pieces no larger than the plane's, and the plane's entry for each."""
+        if plane.size >= access.size:
+            indices = (
+                access.indices if plane.size == access.size else access.indices * access.size // plane.size
+            )
+            return access, plane.entries.take(indices, axis=0)
+        assert plane.touched is not None
+        if not np.count_nonzero(plane.touched.take(access.indices * access.size // _WIDEST)):
+            return None
+        parts, wider = access.size // plane.size, _with_another_axis(access)
+        pieces = wider._replace(indices=wider.indices * parts + np.arange(parts), size=plane.size)
+        return pieces, plane.entries.take(pieces.indices, axis=0)
+
+    def _plane_for_reading(self, access: Access) -> tuple[_Plane, Warps]:
+        """Also returns the place of each warp among the plane's readers."""
+        grid, places = self._grid, access.warps % self._grid.warps_per_block
+        if isinstance(places, int):
+            readers, slots = range(places, places + 1), 0
+        elif access.stream is Stream.WGMMA:
+            readers, slots = (
+                range(0, grid.warps_per_block, WARPS_PER_WARPGROUP),
+                places // WARPS_PER_WARPGROUP,
+            )
+        else:
+            readers, slots = range(grid.warps_per_block), places
+        if (key := (access.size, access.stream, access.peer, readers)) not in self._reads:
+            plane = self._reads[key] = self._new_plane(access, (len(readers),), np.int32)
+            first_warps = (np.arange(grid.block_count)[:, None] - access.peer) * grid.warps_per_block
+            plane.readers = self._ordering.column(access.stream, first_warps + readers)
+        return self._reads[key], slots
+
+    def _new_plane(self, access: Access, per_piece: tuple[int, ...], dtype: type) -> _Plane:
+        total = self._share * self._grid.block_count
+        touched = np.zeros(total // _WIDEST, np.bool_) if access.size < _WIDEST else None
+        entries = np.zeros((total // access.size, *per_piece), dtype)
+        return _Plane(access.size, access.stream in _SYNCHRONOUS, entries, touched)
+
+    def _note(self, plane: _Plane, access: Access) -> int:
+        if plane.touched is not None:
+            plane.touched[access.indices // (_WIDEST // access.size)] = True
+        plane.latest = self._ordering.tick(access.warps if access.stream is None else None)
+        return plane.latest
+
+    def _race(
+        self,
+        access: Access,
+        verb: str,
+        bad: Array,
+        times: Array,
+        columns: Array,
+        of_write: bool,
+        cause: str = "",
+    ) -> Violation:
+        first = np.unravel_index(bad.argmax(), bad.shape)
+        index, warp, time, column = (
+            int(np.broadcast_to(each, bad.shape)[first])
+            for each in (access.indices, access.warps, times, columns)
+        )
+        stream = self._ordering.stream_of(column)
+        cause = cause or (_UNFINISHED_WRITES if of_write else _UNFINISHED_READS).get(
+            stream,
+            f"by one warp and {'written' if of_write else 'read'} by another, with no barrier in between",
+        )
+        place = self._describe(index * access.size % self._share)
+        return self._ordering.race(f"{place} is {verb} {cause}", warp, time, column)
+
+
+def _with_another_axis(access: Access) -> Access:
+    return access._replace(indices=access.indices[..., None], warps=np.asarray(access.warps)[..., None])
