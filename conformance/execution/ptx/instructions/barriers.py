@@ -111,5 +111,5 @@ def fence_proxies(operands: Operands) -> Step:
 
 @spelling(r"fence\.proxy\.async\.global|tcgen05\.fence::(?:before|after)_thread_sync")
 def unchecked_fence(operands: Operands) -> Step:
-    """Global memory has no proxies here. For tcgen05 see docs/findings.md, "What CUTLASS takes for granted"."""
+    """Global memory has no proxies here. For tcgen05 see `tensor_fences_implied` in docs/findings.md."""
     return lambda machine: None

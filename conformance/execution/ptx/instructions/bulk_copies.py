@@ -146,7 +146,9 @@ def store_box(operands: Operands, rank: str, hint: str | None) -> Step:
 
     def step(machine: Machine) -> None:
         memory, shared = machine.spaces["global"], machine.shared
-        for thread, origin, descriptor, *coordinates in machine.by_thread(*readers):
+        # CUTLASS lets a whole warp issue the same store, and once does as well.
+        distinct = {(row[0] // WARP_SIZE, *row[1:]): row for row in machine.by_thread(*readers)}
+        for thread, origin, descriptor, *coordinates in distinct.values():
             box = _box(machine, thread, descriptor, coordinates)
             if box.chunk_bytes != WIDEST_ACCESS:
                 raise not_implemented("a TMA store that packs narrow elements")

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from conformance.execution.ptx.instructions import rounding
-from conformance.execution.ptx.instructions.table import compute, spelling
+from conformance.execution.ptx.instructions.table import compute, compute_costly, spelling
 from conformance.execution.ptx.state.machine import Step
 from conformance.execution.ptx.state.operands import Operands
 from conformance.execution.ptx.types import Array
@@ -38,12 +38,14 @@ def _compute(
     arity: int,
     ftz: str | None,
     sat: str | None = None,
+    is_costly: bool = False,
 ) -> Step:
     def with_flags(*sources: Array) -> Array:
         result = rounding.flush(function(*map(rounding.flush, sources))) if ftz else function(*sources)
         return rounding.saturate(result) if sat else result
 
-    return compute(operands, with_flags if ftz or sat else function, *[type_name] * (1 + arity))
+    make_step = compute_costly if is_costly or ftz else compute
+    return make_step(operands, with_flags if ftz or sat else function, *[type_name] * (1 + arity))
 
 
 @spelling(rf"(add|sub|mul)(?:\.rn)?{_FLAGS}\.{FLOAT}")
@@ -67,7 +69,9 @@ def directed(operands: Operands, name: str, mode: str, ftz: str | None, sat: str
 @spelling(rf"fma\.(rn){_FLAGS}\.{FLOAT}")
 @spelling(rf"fma\.(rz|rm|rp){_FLAGS}\.(f32)")
 def fused(operands: Operands, mode: str, ftz: str | None, sat: str | None, type_name: str) -> Step:
-    return _compute(operands, lambda a, b, c: rounding.fma(a, b, c, mode), type_name, 3, ftz, sat)
+    return _compute(
+        operands, lambda a, b, c: rounding.fma(a, b, c, mode), type_name, 3, ftz, sat, is_costly=True
+    )
 
 
 @spelling(r"(rcp|sqrt)\.rn(\.ftz)?\.(f32|f64)")

@@ -12,7 +12,7 @@ from conformance.execution.ptx.state.machine import Machine, Step
 from conformance.execution.ptx.state.memory import WINDOWS
 from conformance.execution.ptx.state.operands import Operands, Reader, Registers
 from conformance.execution.ptx.synchronisation.mbarriers import Mbarrier
-from conformance.execution.ptx.synchronisation.ordering import Stream
+from conformance.execution.ptx.synchronisation.ordering import AFTER_A_PROXY_FENCE, Stream
 from conformance.execution.ptx.syntax.instruction import SINK, Integer, Operand
 from conformance.execution.ptx.types import Array, Indices, Mask
 
@@ -119,8 +119,7 @@ def arrive(operands: Operands, expects: str | None, modifiers: str) -> Step:
                 else ordering.release(warp)
             )
             if is_remote and ".cluster" not in modifiers:
-                # The scope of a block publishes nothing to another. The allowance is for all but its writes:
-                # docs/findings.md, "What CUTLASS takes for granted".
+                # By the allowance `arrivals_cross_blocks` of docs/findings.md, it publishes all but writes.
                 clock[ordering.columns(Stream.WRITES)] = 0
             if expects:
                 barrier.expect(warp, each * lanes)
@@ -136,8 +135,11 @@ def arrive_after_copies(operands: Operands, is_counted: str | None) -> Step:
     address, one = shared_address(operands, *operands.take(1)), operands.reader(Integer(1), "u32")
 
     def step(machine: Machine) -> None:
+        ordering = machine.ordering
         for (warp, barrier, _), lanes in _by_warp(machine, address, False, one).items():
-            clock = machine.ordering.release_relaxed(warp, to_other_blocks=False)
+            clock = ordering.release_relaxed(warp, to_other_blocks=False)
+            # The allowance `copy_arrivals_fence` of docs/findings.md.
+            clock[[ordering.column(stream, warp) for stream in AFTER_A_PROXY_FENCE.values()]] = ordering.now
             barrier.arrive(warp, lanes if is_counted else 0, clock, Stream.COPIES)
         machine.changes += 1
 

@@ -64,15 +64,20 @@ def add_narrow(a: Array, b: Array, dtype: DType, mode: str) -> Array:
     if mode == "rm":
         # The one mode in which an exact zero is negative.
         return canonical(-add_narrow(-a, -b, dtype, "rp"))
+    if mode != "rn":
+        return canonical(narrow(_sum_rounded_to_odd(a, b), dtype, mode))
     total = a + b
-    if mode == "rn":
-        # If the narrow type holds the float64 sum, whatever that sum lost was far too small to matter.
-        result = total.astype(dtype)
-        if not np.count_nonzero(result != total):
-            return result
-        if not np.count_nonzero(np.abs(result - total) > 0):
-            return canonical(result)
-    return canonical(narrow(_sum_rounded_to_odd(a, b), dtype, mode))
+    result = total.astype(dtype)
+    # If the narrow type holds the float64 sum, whatever that sum lost was far too small to matter.
+    if not np.count_nonzero(doubtful := result != total):
+        return result
+    if dtype.kind == "f":
+        # Otherwise it matters only if the sum has landed on a tie, whose low bits are all zero.
+        doubtful &= total.view(np.int64) & (1 << 28) - 1 == 0
+    if np.count_nonzero(doubtful):
+        first, second = (np.broadcast_to(each, total.shape)[doubtful] for each in (a, b))
+        result[doubtful] = narrow(_sum_rounded_to_odd(first, second), dtype, mode)
+    return canonical(result)
 
 
 def fma(a: Array, b: Array, c: Array, mode: str = "rn") -> Array:

@@ -71,5 +71,24 @@ def compute(operands: Operands, function: Callable[..., Array], result: str, *so
     return (one, two, three)[len(sources) - 1]
 
 
+def compute_costly(operands: Operands, function: Callable[..., Array], result: str, *sources: str) -> Step:
+    """As `compute`, for a function that is slow enough to pay for picking out the selected threads first."""
+    for_all = compute(operands, function, result, *sources)
+    destination, *given = operands.take(1 + len(sources))
+    target, readers = operands.slot(destination, result), list(map(operands.reader, given, sources))
+    function = _packed(function) if result.endswith("x2") else function
+
+    def step(machine: Machine) -> None:
+        if machine.everyone:
+            return for_all(machine)
+        values = [read(machine.registers) for read in readers]
+        if all(len(each) == 1 for each in values):
+            return for_all(machine)
+        values = [each if len(each) == 1 else each.take(machine.threads, axis=0) for each in values]
+        return machine.write_selected(target, function(*values))
+
+    return step
+
+
 def _packed(function: Callable[..., Array]) -> Callable[..., Array]:
     return lambda *sources: np.ascontiguousarray(function(*sources)).view(np.uint32)[:, 0]

@@ -112,7 +112,8 @@ def _scales(
     machine: Machine, thread: int, block: int, address: int, rows: int, first: int, count: int
 ) -> Array:
     """The codes of each row's scales. Row r lies in lane r % 32 of column r // 32, in each quarter of the lanes."""
-    lane, column = split_address(address)
+    # CuTe leaves the scale's byte in the top two bits, which no lane needs.
+    lane, column = split_address(address & (1 << 30) - 1)
     columns = column + np.arange(-(-rows // WARP_SIZE))
     if lane or first % count:
         headline = f"a tcgen05.mma takes {count} scales for each row from byte {first} of lane {lane}"

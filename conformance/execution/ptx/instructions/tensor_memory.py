@@ -50,28 +50,30 @@ def _by_warp(machine: Machine, *readers: Reader) -> Iterator[tuple[int, ...]]:
 
 @spelling(rf"tcgen05\.alloc{CTA_GROUP}\.sync\.aligned(?:\.shared::cta)?\.b32")
 def allocate(operands: Operands, group: str) -> Wait:
-    """Each block of a pair gets its own columns. They are the same ones as long as both ask alike."""
+    """For a pair, one warp of each block takes it together. Both get the same columns if they ask alike."""
     destination, count = operands.take(2)
     read_address, read_count = shared_address(operands, destination), operands.reader(count, "u32")
 
     def may_pass(machine: Machine) -> Mask:
         """One warp of a block at a time, once all its lanes are here and there is room."""
-        passing = machine.mask.reshape(-1, WARP_SIZE).all(axis=1)
-        counts, served = machine.whole(read_count(machine.registers)), set[int]()
-        for warp in passing.nonzero()[0].tolist():
-            block, thread = warp // machine.grid.warps_per_block, warp * WARP_SIZE
-            room = machine.tensor_memory.room_for(block, int(counts[thread]), thread)
-            passing[warp] = room is not None and block not in served
-            served.add(block)
-        return passing.repeat(WARP_SIZE)
+        counts, served = machine.whole(read_count(machine.registers)), dict[int, int]()
+        for thread in (machine.mask.reshape(-1, WARP_SIZE).all(axis=1).nonzero()[0] * WARP_SIZE).tolist():
+            block = thread // machine.grid.block_size
+            if machine.tensor_memory.room_for(block, int(counts[thread]), thread) is not None:
+                served.setdefault(block, thread)
+        threads = [each for each in served.values() if served.keys() >= set(blocks_of(machine, each, group))]
+        return np.isin(machine.grid.warp_of, machine.grid.warp_of[threads])
 
     def leave(machine: Machine) -> None:
         for block, thread, address, columns in _by_warp(machine, read_address, read_count):
-            blocks_of(machine, thread, group)
             first = np.array([[machine.tensor_memory.allocate(block, columns, thread)]], np.uint32)
             machine.shared.store(np.array([address]), first.view(np.uint8), np.array([thread]))
+        if group == "2":
+            # The allowance `pair_allocation_publishes` of docs/findings.md.
+            ordering, peers = machine.ordering, machine.warps.reshape(-1, 2)[:, ::-1].ravel()
+            ordering.learn(machine.warps, ordering.column(Stream.INITS, peers), ordering.tick())
 
-    cause = "an allocation of tensor memory can never be met", "free columns, or the other lanes of its warp"
+    cause = "an allocation of tensor memory can never be met", "free columns, or the others that must ask too"
     return Wait(may_pass, lambda machine, thread: cause, leave=leave)
 
 

@@ -9,6 +9,8 @@ from conformance.execution.ptx.types import Mask
 
 # Enough for the stages of a scheduler's pipeline and of the accumulators to be used again.
 _TILES_PER_CLUSTER = 5
+# Each round of tiles costs a pass over all threads, so a grid with more than these has only two.
+_MANY_THREADS = 1 << 13
 
 
 class Launcher:
@@ -23,9 +25,8 @@ class Launcher:
         self._grid, self._exited = grid, exited.reshape(grid.cluster_count, -1)
         clusters = np.arange(grid.cluster_count)
         self._hands_out = cancels and not staggered
-        self._at_once = (
-            -(-grid.cluster_count // _TILES_PER_CLUSTER) if self._hands_out else grid.cluster_count
-        )
+        rounds = (2 if grid.size > _MANY_THREADS else _TILES_PER_CLUSTER) if self._hands_out else 1
+        self._at_once = -(-grid.cluster_count // rounds)
         if staggered:
             is_odd = grid.in_odd_cluster().reshape(grid.cluster_count, -1)[:, 0]
             clusters, self._at_once = np.argsort(is_odd, kind="stable"), int(np.count_nonzero(~is_odd))

@@ -59,6 +59,7 @@ class TensorMemory:
         column = self.room_for(block, count, thread)
         assert column is not None
         self._largest_allowed[block] = count
+        self._lifetimes.let_stores_outlast(block)
         self._is_allocated[block, column : column + count] = True
         self._allocations[block][column] = count, self._ordering.tick(int(self._grid.warp_of[thread]))
         return column

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from conformance.execution.ptx.grid import WARPS_PER_WARPGROUP
-from conformance.execution.ptx.synchronisation.ordering import Ordering, Stream, Warps
+from conformance.execution.ptx.synchronisation.ordering import AFTER_A_PROXY_FENCE, Ordering, Stream, Warps
 from conformance.execution.ptx.types import Array, Indices, Violation
 
 _WIDEST = 16
@@ -51,7 +51,7 @@ class _Plane:
     """The accesses of one size and kind. Keeping sizes apart makes a wide access one element."""
 
     size: int
-    is_synchronous: bool
+    stream: Stream | None
     entries: Array
     """For writes, the last one to each piece. For reads, the time of the last by each possible reader."""
     touched: Array | None
@@ -88,8 +88,8 @@ class History:
     def write(self, access: Access) -> int:
         self._check_against_writes(access, "written")
         self._check_against_reads(access)
-        ordering, is_synchronous = self._ordering, access.stream in _SYNCHRONOUS
-        if (key := (access.size, is_synchronous)) not in self._writes:
+        ordering = self._ordering
+        if (key := (access.size, access.stream)) not in self._writes:
             self._writes[key] = self._new_plane(access, (), np.int64)
         plane = self._writes[key]
         columns = access.barrier if access.stream is None else ordering.column(access.stream, access.warps)
@@ -104,7 +104,7 @@ class History:
     def _check_against_writes(self, access: Access, verb: str) -> None:
         ordering, is_generic = self._ordering, access.stream in _GENERIC_PROXY
         for plane in self._writes.values():
-            needs_fence = plane.is_synchronous and not is_generic
+            needs_fence = plane.stream in AFTER_A_PROXY_FENCE and not is_generic
             if not needs_fence and self._is_settled(plane):
                 continue
             if not (found := self._overlapping(plane, access)):
@@ -113,12 +113,14 @@ class History:
             times, columns = stamps >> _COLUMN_BITS, stamps & _COLUMN_MASK
             self._require_known(pieces, verb, times, columns, True)
             if needs_fence:
-                fenced = ordering.column(Stream.FENCED_WRITES, columns)
+                assert plane.stream
+                fenced = ordering.column(AFTER_A_PROXY_FENCE[plane.stream], columns)
                 if np.count_nonzero(unfenced := times > self._known(pieces, fenced)):
                     cause = "by asynchronous hardware, with no fence.proxy.async since a thread wrote it"
                     raise self._race(pieces, verb, unfenced, times, columns, True, cause)
 
     def _check_against_reads(self, access: Access) -> None:
+        """By the allowance `reads_need_no_proxy_fence` of docs/findings.md, order alone is enough here."""
         for plane in self._reads.values():
             if self._is_settled(plane) or not (found := self._overlapping(plane, access)):
                 continue
@@ -134,7 +136,7 @@ class History:
     ) -> None:
         unknown = times > self._known(access, columns)
         if access.stream is Stream.TENSOR_CORE:
-            # An allowance: docs/findings.md, "What CUTLASS takes for granted".
+            # The allowance `tensor_core_in_order` of docs/findings.md.
             unknown &= columns != self._ordering.column(Stream.TENSOR_CORE, access.warps)
         if np.count_nonzero(unknown):
             raise self._race(access, verb, unknown, times, columns, of_writes)
@@ -145,7 +147,7 @@ class History:
         return known
 
     def _is_settled(self, plane: _Plane) -> bool:
-        return plane.is_synchronous and plane.latest <= self._ordering.settled
+        return plane.stream in _SYNCHRONOUS and plane.latest <= self._ordering.settled
 
     def _overlapping(self, plane: _Plane, access: Access) -> tuple[Access, Array] | None:
         """The access in pieces no larger than the plane's, and the plane's entry for each."""
@@ -183,7 +185,7 @@ class History:
         total = self._share * self._grid.block_count
         touched = np.zeros(total // _WIDEST, np.bool_) if access.size < _WIDEST else None
         entries = np.zeros((total // access.size, *per_piece), dtype)
-        return _Plane(access.size, access.stream in _SYNCHRONOUS, entries, touched)
+        return _Plane(access.size, access.stream, entries, touched)
 
     def _note(self, plane: _Plane, access: Access) -> int:
         if plane.touched is not None:

@@ -23,6 +23,7 @@ class Lifetimes:
         """The time at which each block exited."""
         self._uses = defaultdict[int, dict[int, int]](dict)
         """By block, the time of the last use by each agent."""
+        self._outlasted = set[int]()
 
     def use(self, block: int, warp: int, column: int, time: int) -> None:
         """`warp` has set off an action on the block's memory, which ends as the agent `column` reaches `time`."""
@@ -31,6 +32,10 @@ class Lifetimes:
             headline = f"the memory of {grid.describe_block(block)} is used after that block has exited"
             raise ordering.race(headline, warp, self._exits[block], 0)
         self._uses[block][column] = time
+
+    def let_stores_outlast(self, block: int) -> None:
+        """The allowance `stores_outlast_the_block` of docs/findings.md."""
+        self._outlasted.add(block)
 
     def require_started(self, block: int, warp: int) -> None:
         first = self._ordering.column(Stream.STEPS, block * self._grid.warps_per_block)
@@ -47,6 +52,7 @@ class Lifetimes:
             warps = block * grid.warps_per_block + np.arange(grid.warps_per_block)
             clock = ordering.release(warps).max(axis=0)
             for column, time in uses.items():
-                if not knows(clock, column, time):
+                is_allowed = block in self._outlasted and ordering.stream_of(column) is Stream.BULK_STORES
+                if not (is_allowed or knows(clock, column, time)):
                     headline = f"{grid.describe_block(block)} exits while its memory may still be in use"
                     raise ordering.race(headline, warp, time, column)

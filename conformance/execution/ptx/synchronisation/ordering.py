@@ -28,20 +28,22 @@ class Stream(IntEnum):
     WRITES = 2
     INITS = 3
     """mbarrier.init"""
-    FENCED_WRITES = 4
-    """Its writes once more, as far as a proxy fence has shown them to asynchronous hardware."""
-    COPIES = 5
+    COPIES = 4
     """cp.async"""
-    BULK_STORES = 6
-    WGMMA = 7
+    FENCED_WRITES = 5
+    FENCED_COPIES = 6
+    """The writes and copies once more, as far as a proxy fence has shown them to asynchronous hardware."""
+    BULK_STORES = 7
+    WGMMA = 8
     """Only the first warp of a warpgroup has any."""
-    TENSOR_CORE = 8
+    TENSOR_CORE = 9
     """tcgen05.mma and tcgen05.cp"""
-    TENSOR_LOADS = 9
+    TENSOR_LOADS = 10
 
 
 # A warp always knows its own actions of the streams before this one. For the others it must wait.
-_FIRST_ASYNCHRONOUS = Stream.FENCED_WRITES
+_FIRST_ASYNCHRONOUS = Stream.COPIES
+AFTER_A_PROXY_FENCE = {Stream.WRITES: Stream.FENCED_WRITES, Stream.COPIES: Stream.FENCED_COPIES}
 
 
 class Ordering:
@@ -139,8 +141,11 @@ class Ordering:
 
     def fence_proxies(self, warps: Indices) -> None:
         """Shows the writes that the warps know of to the asynchronous hardware."""
-        writes, fenced = self.columns(Stream.WRITES), self.columns(Stream.FENCED_WRITES)
-        self.learn(warps, fenced, np.minimum(self.clocks[warps, writes], self.tick()))
+        now = self.tick()
+        for written, fenced in AFTER_A_PROXY_FENCE.items():
+            self.learn(
+                warps, self.columns(fenced), np.minimum(self.clocks[warps, self.columns(written)], now)
+            )
 
     def describe(self, time: int, column: int, near: int) -> str:
         """Names an action for a report. `near` is any warp of its cluster."""
