@@ -17,6 +17,7 @@ from threadpoolctl import threadpool_limits
 from conformance.errors import UsageError
 from conformance.faults.catalogue import Fault
 from conformance.kernels.kernel import Kernel
+from conformance.running.build_checks import other_gpu_needed
 from conformance.running.case_run import CaseRun
 from conformance.running.environment import Environment
 from conformance.running.settings import Settings
@@ -47,7 +48,7 @@ class Result:
 
     def __str__(self) -> str:
         detail = self.detail or "the catalogue has no explanation"
-        return f"{self.fault.group:<17}{self.fault.id:<38}{self.outcome}: {detail}"
+        return f"{self.fault.group:<18}{self.fault.id:<40}{self.outcome}: {detail}"
 
 
 def run_campaign(faults: Sequence[Fault], environment: Environment) -> Iterator[Result]:
@@ -56,8 +57,10 @@ def run_campaign(faults: Sequence[Fault], environment: Environment) -> Iterator[
     kernels = list(dict.fromkeys(fault.kernel for fault in faults))
     if not (device and _cases(kernels[0], settings)):
         raise UsageError("a fault shows only in a run: use --run-on gpu or cpu, with nvcc or nvrtc.")
+    # A score is for one device, so no kernel may go from the GPU to the CPU.
+    settings = replace(settings, run_on="gpu" if device.is_gpu else "cpu")
     cases = [case for kernel in kernels for case in _cases(kernel, settings)]
-    runnable = [case for case in cases if device.is_gpu or case.kernel.api == 2]
+    runnable = [case for case in cases if not _other_gpu(case, environment)]
     environment.builder.build(
         unit for case in runnable if not environment.obstacle(case) for unit in environment.units(case)
     )
@@ -65,8 +68,12 @@ def run_campaign(faults: Sequence[Fault], environment: Environment) -> Iterator[
     pool = ThreadPoolExecutor(1 if takes_one_process else len(os.sched_getaffinity(0)))
     try:
         with threadpool_limits(1):
-            objections = dict(zip(kernels, pool.map(partial(_objection, environment), kernels), strict=True))
-            yield from pool.map(lambda fault: _try(fault, objections[fault.kernel], environment), faults)
+            objections = dict(
+                zip(kernels, pool.map(partial(_objection, environment, settings), kernels), strict=True)
+            )
+            yield from pool.map(
+                lambda fault: _try(fault, objections[fault.kernel], environment, settings), faults
+            )
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -83,10 +90,17 @@ def _cases(kernel: Kernel, settings: Settings) -> list[Case]:
     return [Case(kernel, name) for name in reversed(settings.compilers) if name in kernel.compilers]
 
 
+def _other_gpu(case: Case, environment: Environment) -> str | None:
+    assert environment.device
+    return other_gpu_needed(environment.device, case.kernel, environment.units(case)[0].target)
+
+
 def _first_failure(kernel: Kernel, settings: Settings) -> Failure | None:
     with closing(Environment(settings, uuid.uuid4().hex, report=lambda line: None)) as environment:
+        cases = _cases(kernel, settings)
         try:
-            for case in _cases(kernel, settings):
+            # With no case on offer, running one says why.
+            for case in [case for case in cases if not environment.obstacle(case)] or cases:
                 environment.builder.build(environment.units(case))
                 CaseRun(case, environment).run()
         except Failure as failure:
@@ -94,13 +108,12 @@ def _first_failure(kernel: Kernel, settings: Settings) -> Failure | None:
     return None
 
 
-def _objection(environment: Environment, kernel: Kernel) -> tuple[Outcome, str] | None:
+def _objection(environment: Environment, settings: Settings, kernel: Kernel) -> tuple[Outcome, str] | None:
     """A failure counts as a catch only if the same case passes on the clean headers."""
-    assert environment.device
-    if kernel.api == 3 and not environment.device.is_gpu:
-        return Outcome.NOT_RUN, f"needs an SM{kernel.arch} GPU"
+    if need := _other_gpu(_cases(kernel, settings)[0], environment):
+        return Outcome.NOT_RUN, f"needs {need}"
     try:
-        failure = _first_failure(kernel, environment.settings)
+        failure = _first_failure(kernel, settings)
     except CannotRun as need:
         return Outcome.NOT_RUN, f"needs {need}"
     except (NotOffered, KnownFailure) as cause:
@@ -108,14 +121,16 @@ def _objection(environment: Environment, kernel: Kernel) -> tuple[Outcome, str] 
     return (Outcome.FAILS_CLEAN, str(failure)) if failure else None
 
 
-def _try(fault: Fault, objection: tuple[Outcome, str] | None, environment: Environment) -> Result:
+def _try(
+    fault: Fault, objection: tuple[Outcome, str] | None, environment: Environment, settings: Settings
+) -> Result:
     with tempfile.TemporaryDirectory(prefix="conformance-") as folder:
         if not fault.plant(environment.tools.cutlass.include, Path(folder, "include")):
             return Result(fault, Outcome.DOES_NOT_APPLY, f"{fault.header} has no {fault.find}")
         if objection:
             return Result(fault, *objection)
         try:
-            failure = _first_failure(fault.kernel, replace(environment.settings, cutlass=Path(folder)))
+            failure = _first_failure(fault.kernel, replace(settings, cutlass=Path(folder)))
         except CannotRun as need:
             return Result(fault, Outcome.NOT_RUN, f"needs {need}")
     if not failure:

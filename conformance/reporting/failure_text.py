@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import shutil
 from pathlib import Path
 
 from conformance.kernels.source import render
@@ -14,6 +15,7 @@ from conformance.testgen.registry import family_of
 from conformance.verdict import Failure
 
 _LABEL_WIDTH = 12
+_PTX = "kernel.ptx"
 
 
 def format_failure(
@@ -37,10 +39,14 @@ def _write_files(case: Case, environment: Environment, evidence: Evidence | None
     details = {"source": str(folder / "kernel.cu")}
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        for of_an_earlier_failure in (reproducer.PROGRAM, reproducer.ARRAYS):
+        for of_an_earlier_failure in (reproducer.PROGRAM, reproducer.ARRAYS, _PTX):
             (folder / of_an_earlier_failure).unlink(missing_ok=True)
         (folder / "kernel.cu").write_text(str(render(case.kernel, "device")))
         (folder / "shim.cu").write_text(str(render(case.kernel, "host")))
+        if "at" in failure.details:
+            # The CPU executor gives places as lines of this file.
+            binary = environment.builder.get(environment.units(case)[0])
+            details["ptx"] = str(shutil.copyfile(binary.files[".ptx"], folder / _PTX))
         if evidence:
             reproducer.write_arrays(evidence, folder)
             details["reproducer"] = reproducer.write_program(evidence, case, environment, folder)

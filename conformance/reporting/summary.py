@@ -3,10 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
+from conformance.arch import Target
 from conformance.execution.device import CPU, HOST
 from conformance.reporting.junit import MACHINE_ERROR, RESUMED
-from conformance.running.record import NO_ROOM, SHAPES
+from conformance.running.record import NEEDS, NO_ROOM, SHAPES
 from conformance.testgen.family import LeftOut
+
+_BLACKWELL = 100
 
 
 def summarise(results: Sequence[tuple[str, Mapping[str, object]]], has_shapes: bool = False) -> Iterator[str]:
@@ -28,7 +31,7 @@ def summarise(results: Sequence[tuple[str, Mapping[str, object]]], has_shapes: b
     for device, count in cases.items():
         yield f"{_cases(count)} ran {problems[device]:,} problems on {device}"
     if CPU.name in cases:
-        yield "The CPU runs PTX, so it cannot see ptxas, the hardware, or memory ordering between blocks."
+        yield from _limits_of_the_cpu([each for _, each in results if each["ran_on"] == CPU.name])
     for label, count in sorted(set_aside.items()):
         yield f"set aside{'' if NO_ROOM in label else ' for a known issue'} in {_cases(count)}: {label}"
     if has_shapes and results:
@@ -48,6 +51,19 @@ def summarise(results: Sequence[tuple[str, Mapping[str, object]]], has_shapes: b
         yield f"{_cases(resumed)} of these kept from the run that was resumed"
     for cause, count in troubles.items():
         yield f"{_cases(count)} got no verdict, for trouble with the machine: {cause}"
+
+
+def _limits_of_the_cpu(ran: Sequence[Mapping[str, object]]) -> Iterator[str]:
+    """`ran` has the properties of the cases that ran there."""
+    for need, count in Counter(properties[NEEDS] for properties in ran if NEEDS in properties).items():
+        yield f"{_cases(count)} went to the CPU, for lack of {need}"
+    yield "The CPU runs PTX, so it cannot see ptxas, the hardware, or memory ordering between blocks."
+    targets = {str(properties.get("target")) for properties in ran}
+    if any(target.startswith("sm_") and Target.parse(target).capability >= _BLACKWELL for target in targets):
+        yield (
+            "Its Blackwell instructions were checked against the PTX ISA and CUTLASS's kernels, "
+            "and never against the hardware."
+        )
 
 
 def _cases(count: int) -> str:

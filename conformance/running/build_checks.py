@@ -40,17 +40,22 @@ def check_layouts(shim: dict[str, int], binary: dict[str, int]) -> None:
         raise Failure(FailureKind.FAULT, headline, {"layout": "\n".join(differences)})
 
 
-def check_device(
-    device: Device, kernel: Kernel, target: Target | None, read_from_binary: Mapping[str, int]
-) -> None:
-    """Raises CannotRun, with what the kernel needs, if this is a GPU that lacks it."""
+def other_gpu_needed(
+    device: Device, kernel: Kernel, target: Target | None, shared_bytes: int = 0
+) -> str | None:
+    """What the kernel needs, if this is a GPU that lacks it and another may have it."""
     if not device.is_gpu:
-        return
+        return None
     if target and not target.runs_on(device.capability):
-        later = " or later" * kernel.builds_for(Target.native(kernel.arch + 10))
-        raise CannotRun(f"an SM{kernel.arch} GPU{later}")
-    if device.shared_bytes and (needed := read_from_binary["shared_bytes"]) > device.shared_bytes:
-        raise CannotRun(f"a GPU with {needed:,} bytes of shared memory for each block")
-    registers, threads = read_from_binary["registers"], read_from_binary["threads"]
-    if registers * threads > REGISTERS_PER_BLOCK:
-        raise CannotRun(f"{registers} registers for each of {threads} threads")
+        return f"an SM{kernel.arch} GPU" + " or later" * kernel.builds_for(Target.native(kernel.arch + 10))
+    if device.shared_bytes and shared_bytes > device.shared_bytes:
+        return f"a GPU with {shared_bytes:,} bytes of shared memory for each block"
+    return None
+
+
+def check_registers(device: Device, read_from_binary: Mapping[str, int]) -> None:
+    """No GPU can launch a block that needs more registers than it has."""
+    if device.is_gpu:
+        registers, threads = read_from_binary["registers"], read_from_binary["threads"]
+        if registers * threads > REGISTERS_PER_BLOCK:
+            raise CannotRun(f"{registers} registers for each of {threads} threads")

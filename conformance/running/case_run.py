@@ -1,14 +1,15 @@
 """One case, from its build to its verdict."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from conformance.running.attempts import BuiltKernel, Evidence
-from conformance.running.build_checks import check_device, check_layouts, check_name
+from conformance.running.build_checks import check_layouts, check_name, check_registers, other_gpu_needed
+from conformance.execution.device import CPU, Device
 from conformance.running.environment import Environment
 from conformance.running.issue_policy import IssuePolicy
 from conformance.running.problem_sources import FamilyProblems, ProblemSource, ShapeProblems
-from conformance.running.record import CaseRecord
+from conformance.running.record import NEEDS, CaseRecord
 from conformance.testgen.cases import Case
 from conformance.testgen.family import BuildFacts
 from conformance.testgen.problem import Problem
@@ -82,11 +83,22 @@ class CaseRun:
         if target and (missing := kernel.missing_from(target)):
             raise NotOffered(f"{target} has no {missing}")
         self._policy.learn(kernel)
-        if not (device := environment.device_for(self._binary)):
-            raise CannotRun("--run-on gpu or cpu")
-        check_device(device, case.kernel, target, facts)
+        device = self._choose_device(facts)
         self._built = BuiltKernel(self._family, kernel, case.kernel.symbol, binary, shim, device, environment)
         return BuildFacts(facts, device.multiprocessors, device.most_blocks(facts))
+
+    def _choose_device(self, read_from_binary: Mapping[str, int]) -> Device:
+        if not (device := self._environment.device_for(self._binary)):
+            raise CannotRun("--run-on gpu or cpu")
+        shared_bytes = read_from_binary.get("shared_bytes", 0)
+        need = other_gpu_needed(device, self._case.kernel, self._binary.target, shared_bytes)
+        if need and not self._environment.falls_back_on_cpu:
+            raise CannotRun(need)
+        check_registers(device, read_from_binary)
+        if not need:
+            return device
+        self.properties[NEEDS] = need
+        return CPU
 
     def _build_binary(self) -> Entry:
         builder, case = self._environment.builder, self._case

@@ -15,6 +15,7 @@ from conformance.execution.fitness import check_access, check_driver
 from conformance.execution.sandbox import Sandbox
 from conformance.execution.sanitizer import SanitizedSandbox
 from conformance.kernels.kernel import Kernel
+from conformance.running.build_checks import other_gpu_needed
 from conformance.running.settings import Settings
 from conformance.testgen.cases import Case
 from conformance.testgen.known_issues.files import known_issues
@@ -91,11 +92,23 @@ class Environment:
         return read_shapes(self.settings.problems) if self.settings.problems else ()
 
     def issues_of(self, case: Case) -> list[KnownIssue]:
-        name, tools = self.device.name if self.device else "none", self.tools
-        arch = [f"sm{self.device.capability}"] if self.device and self.device.is_gpu else []
+        device, tools = self.device, self.tools
+        if (
+            device
+            and self.falls_back_on_cpu
+            and other_gpu_needed(device, case.kernel, self._target(case.kernel))
+        ):
+            device = CPU
+        name = device.name if device else "none"
+        arch = [f"sm{device.capability}"] if device and device.is_gpu else []
         names = (name, *re.split("[ -]", name), *arch)
         given = Circumstances(case.compiler, names, tools.toolkit.nvcc_version, str(tools.cutlass.release))
         return [issue for issue in self.issues if issue.holds(case.kernel, given)]
+
+    @property
+    def falls_back_on_cpu(self) -> bool:
+        """Whether a kernel that the GPU cannot run goes to the CPU. No sanitizer would watch it there."""
+        return self.settings.run_on == "auto" and not self.settings.sanitize
 
     def device_for(self, binary: Unit) -> Device | None:
         return HOST if self.device and not binary.target else self.device

@@ -13,6 +13,8 @@ from conformance.toolchain.compilation import Unit
 NOT_KNOWN = "none"
 SHAPES = "shapes"
 """The property that counts the shapes of `--problems` that ran."""
+NEEDS = "needs"
+"""The property of a case that went to the CPU: what the GPU at hand is not."""
 NO_ROOM = "too few addresses on the device"
 
 _RESOURCES = ("registers", "spill_bytes", "shared_bytes")
