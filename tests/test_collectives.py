@@ -1,5 +1,6 @@
-"""Hopper and Blackwell as far as they go with no GPU: the builds, what they say, and the launch plans."""
+"""Hopper and Blackwell as far as they go with no GPU: the builds, the runs and the launch plans."""
 
+from contextlib import closing
 from dataclasses import replace
 from math import prod
 from types import SimpleNamespace
@@ -11,6 +12,7 @@ from conformance.arch import Target
 from conformance.execution.device import Device
 from conformance.execution.plan import Job
 from conformance.execution.ptx.executor import CpuExecutor
+from conformance.reporting.summary import summarise
 from conformance.running.case_run import CaseRun
 from conformance.running.environment import Environment
 from conformance.running.settings import Settings
@@ -38,21 +40,21 @@ def smoke(tmp_path_factory):
     return SimpleNamespace(results=results, built=built, output=finished.stdout)
 
 
-def test_the_smoke_level_compiles_and_says_which_instruction_needs_a_gpu(smoke):
-    instructions = {90: "`wgmma.mma_async", 100: "`tcgen05.mma", 120: "block_scale"}
+def test_the_smoke_level_passes_on_the_cpu_and_says_what_that_is_worth(smoke):
     assert {(case.kernel.arch, case.compiler) for case in smoke.built} == {
         (90, "nvcc"),
         (90, "nvrtc"),
         (100, "nvcc"),
         (120, "nvcc"),
     }
+    assert {case.kernel.arch for case in smoke.built if "BlockScaledGemm" in case.name} == {100, 120}
     for case, result in smoke.built.items():
         properties = result.properties
-        assert (result.outcome, properties["ran_on"]) == ("skipped", "none")
-        assert "compiled, not run" in result.text
-        assert instructions[case.kernel.arch] in result.text
+        assert (result.outcome, properties["ran_on"]) == ("passed", "cpu")
         assert properties["target"] == f"sm_{case.kernel.arch}a"
+        assert int(properties["problems"]) >= 20
         assert int(properties["registers"]) > 0
+    assert "never against the hardware" in smoke.output
 
 
 def test_no_assertion_is_left_to_serialise_the_tensor_cores(smoke):
@@ -70,7 +72,7 @@ def test_what_cutlass_keeps_from_nvrtc_is_skipped_and_not_called_compiled(smoke)
         (100, "nvrtc", "skipped"),
         (120, "nvrtc", "skipped"),
     }
-    assert f"{len(smoke.built)} cases compiled and did not run" in smoke.output
+    assert "compiled and did not run" not in smoke.output
     assert "not built: CUTLASS 4.2.0 leaves out sm120_blockscaled_mma_builder.inl under nvrtc" in smoke.output
 
 
@@ -119,11 +121,26 @@ def test_a_kernel_is_built_for_a_target_that_has_its_instructions(kernel, capabi
     assert str(environment.units(Case(kernel, "nvcc"))[0].target) == expected
 
 
-def test_a_later_gpu_does_not_run_hopper_s_kernels(smoke):
-    environment = Environment(Settings(), "run")
+def _on_a_b200(smoke, **settings):
+    environment = Environment(Settings(**settings), "run")
     environment.device = Device("B200", 148, 100, 232448)
+    return environment, CaseRun(next(case for case in smoke.built if case.kernel.arch == 90), environment)
+
+
+@pytest.mark.parametrize("settings", [{"run_on": "gpu"}, {"sanitize": "racecheck"}])
+def test_a_later_gpu_does_not_run_hopper_s_kernels(smoke, settings):
     with pytest.raises(CannotRun, match=r"an SM90 GPU$"):
-        CaseRun(next(case for case in smoke.built if case.kernel.arch == 90), environment).run()
+        _on_a_b200(smoke, **settings)[1].run()
+
+
+def test_what_the_gpu_cannot_run_goes_to_the_cpu_and_says_so(smoke):
+    environment, run = _on_a_b200(smoke, run_on="auto")
+    with closing(environment):
+        run.run()
+    assert [run.properties[name] for name in ("device", "ran_on", "needs")] == ["B200", "cpu", "an SM90 GPU"]
+    summary = list(summarise([("passed", run.properties)]))
+    assert "1 case went to the CPU, for lack of an SM90 GPU" in summary
+    assert not any("Blackwell" in line for line in summary)
 
 
 class Planner(CpuExecutor):

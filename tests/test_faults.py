@@ -1,6 +1,7 @@
 """`conformance faults`: its catalogue, and each outcome that it can report."""
 
 import re
+from collections import Counter
 from dataclasses import replace
 
 import pytest
@@ -19,7 +20,9 @@ ALPHA = replace(FAULTS["alpha_ignored"], kernel=SMALL)
 
 
 def test_every_fault_applies_to_the_installed_headers_and_meets_a_shipped_kernel():
-    assert len(FAULTS) >= 40
+    groups = Counter(fault.group for fault in FAULTS.values())
+    assert groups["Hopper races"] >= 20
+    assert groups["Blackwell races"] + groups["Blackwell values"] >= 12
     for fault in FAULTS.values():
         clean = (find_cutlass(None).include / "cutlass" / fault.header).read_text()
         assert re.sub(fault.find, fault.put, clean) != clean, fault.id
@@ -43,7 +46,7 @@ def test_only_a_fault_that_built_and_failed_is_caught():
         replace(ALPHA, put="= ;"),
         replace(ALPHA, find="no such text"),
         replace(ALPHA, header="no/such/header.h"),
-        FAULTS["stage_read_without_a_wait"],
+        FAULTS["tensor_memory_never_freed"],
     )
     assert [(result.outcome, result.is_as_expected) for result in results] == [
         (Outcome.CAUGHT, True),
@@ -66,7 +69,8 @@ def test_a_case_that_fails_on_the_given_headers_catches_nothing(tmp_path):
     ("arguments", "code", "words"),
     [
         (["BETWEEN_two_stages", "--run-on=cpu", "--compilers=nvrtc"], 0, "caught: race in"),
-        (["hopper", "--run-on=cpu"], 5, "not run: needs an SM90 GPU"),
+        (["stage_released_without", "--run-on=cpu", "--compilers=nvrtc"], 0, "caught: race in"),
+        (["blackwell", "--run-on=cpu", "--compilers=nvrtc"], 5, "not run: CUTLASS 4.2.0 leaves out"),
         (["barrierz"], 4, "Did you mean 'barriers'?"),
         (["--run-on=none"], 4, "a fault shows only in a run"),
     ],

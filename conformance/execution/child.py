@@ -1,4 +1,7 @@
-"""The sandbox's child: `python -m conformance.execution.child cpu|host|GPU_ORDINAL [unguarded] <SOCKET`."""
+"""The sandbox's child: `python -m conformance.execution.child EXECUTOR [unguarded] <SOCKET`.
+
+EXECUTOR is the ordinal of a GPU, or `cpu` or `host` with a colon and the number of multiprocessors.
+"""
 
 import os
 import select
@@ -21,13 +24,14 @@ def _create(kind: str, guarded: bool) -> Executor:
         from conformance.execution.gpu import GpuExecutor
 
         return GpuExecutor(int(kind), guarded)
-    if kind == "host":
+    name, _, multiprocessors = kind.partition(":")
+    if name == "host":
         from conformance.execution.host import HostExecutor
 
         return HostExecutor()
     from conformance.execution.ptx.executor import CpuExecutor
 
-    return CpuExecutor()
+    return CpuExecutor(int(multiprocessors))
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """What the harness knows of the place where kernels run."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from conformance.arch import REGISTERS_PER_BLOCK
@@ -55,5 +55,11 @@ class Device:
 
 # Few multiprocessors keep small the problems that must outnumber them.
 CPU = Device("cpu", multiprocessors=4, is_gpu=False)
+
+
+def cpu_for(cluster_blocks: int) -> Device:
+    """The CPU executor, with enough multiprocessors for one cluster. CUTLASS launches nothing on fewer."""
+    return replace(CPU, multiprocessors=max(CPU.multiprocessors, cluster_blocks))
+
 
 HOST = Device("host", multiprocessors=1, is_gpu=False)

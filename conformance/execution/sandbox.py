@@ -31,7 +31,7 @@ class Sandbox:
     """
 
     def __init__(self, device: Device) -> None:
-        self._executor = str(device.ordinal) if device.is_gpu else device.name
+        self._executor = str(device.ordinal) if device.is_gpu else f"{device.name}:{device.multiprocessors}"
         self._child: tuple[subprocess.Popen[bytes], Channel] | None = None
         self._is_ready = False
 

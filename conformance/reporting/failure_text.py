@@ -25,7 +25,7 @@ def format_failure(
     details = dict(failure.details)
     if evidence and evidence.trial.description != details.get("problem"):
         details["smallest"] = f"{evidence.trial.description}\n{evidence.failure.headline}"
-    details |= _write_files(case, environment, evidence)
+    details |= _write_files(failure, case, environment, evidence)
     details["rerun"] = _rerun(case, environment.settings, node)
     lines = [str(failure)]
     for label, text in details.items():
@@ -34,7 +34,9 @@ def format_failure(
     return "\n".join(lines)
 
 
-def _write_files(case: Case, environment: Environment, evidence: Evidence | None) -> dict[str, str]:
+def _write_files(
+    failure: Failure, case: Case, environment: Environment, evidence: Evidence | None
+) -> dict[str, str]:
     folder = Path(os.path.relpath(environment.settings.reports / "failures" / case.name))
     details = {"source": str(folder / "kernel.cu")}
     try:

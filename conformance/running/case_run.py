@@ -2,10 +2,11 @@
 
 import textwrap
 from collections.abc import Mapping, Sequence
+from math import prod
 
+from conformance.execution.device import CPU, Device, cpu_for
 from conformance.running.attempts import BuiltKernel, Evidence
 from conformance.running.build_checks import check_layouts, check_name, check_registers, other_gpu_needed
-from conformance.execution.device import CPU, Device
 from conformance.running.environment import Environment
 from conformance.running.issue_policy import IssuePolicy
 from conformance.running.problem_sources import FamilyProblems, ProblemSource, ShapeProblems
@@ -95,10 +96,11 @@ class CaseRun:
         if need and not self._environment.falls_back_on_cpu:
             raise CannotRun(need)
         check_registers(device, read_from_binary)
-        if not need:
-            return device
-        self.properties[NEEDS] = need
-        return CPU
+        if need:
+            self.properties[NEEDS] = need
+        if need or device == CPU:
+            return cpu_for(prod(read_from_binary.get(f"cluster_{axis}", 1) for axis in "mnk"))
+        return device
 
     def _build_binary(self) -> Entry:
         builder, case = self._environment.builder, self._case

@@ -61,7 +61,7 @@ _OPTIONS: dict[str, tuple[Callable[[str], object], str, str]] = {
     "run_on": (
         partial(_one_of, "place to run", RUN_ON),
         "|".join(RUN_ON),
-        "where kernels run; auto is a GPU if there is one, else the CPU",
+        "where kernels run; auto is a GPU if one can run the kernel, else the CPU",
     ),
     "level": (Level.parse, "|".join(Level), "each includes the one before (default: standard)"),
     "compilers": (

@@ -8,13 +8,23 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from conformance.arch import Target
 from conformance.buffers import Buffer
-from conformance.execution.plan import Job, Launch
+from conformance.execution.plan import TENSOR_MAP_BYTES, Job, Launch
 from conformance.execution.ptx.executor import CpuExecutor
 from conformance.execution.ptx.types import DTYPES
 from conformance.toolchain.toolkit import find_toolkit
+from conformance.verdict import Failure
 
 _MODULE = (Path(__file__).parent / "snippet.ptx").read_text()
+# The first of these whose words are in a test's PTX is what it is written for.
+_TARGETS = {
+    ("tcgen05", "clusterlaunchcontrol", "redux.sync.max.abs", "m16n16", "m16n8."): "100a",
+    ("block_scale", "kind::", "b8x16", "e2m1", "e2m3", "e3m2", "ue8m0"): "120a",
+    ("wgmma", "setmaxnreg"): "90a",
+    ("m16n8k4.row.col.f64", "mbarrier", "cluster", "bulk", "elect", "stmatrix", "proxy"): "90",
+    ("e4m3", "e5m2"): "89",
+}
 
 
 @cache
@@ -28,31 +38,82 @@ def _executor(run_on):
 
 def _buffer(name, rows, writable):
     lines = np.ascontiguousarray(rows).view(np.uint8).reshape(1, 1, -1)
-    return Buffer(name, lines, np.zeros(1, np.int64), 16, writable, rear_guard=256 * writable)
+    return Buffer(
+        name, lines, np.zeros(1, np.int64), 16 if lines.size % 32 else 32, writable, rear_guard=256 * writable
+    )
 
 
-def run(body, inputs=None, *, words=1, threads=32, blocks=1, run_on="cpu", timeout=5, launches=1):
-    """Each thread has %in at its row of `inputs`, %out at its row of `words` zeros, and its number in %t."""
+def _oldest_target(body):
+    return next((target for words, target in _TARGETS.items() if any(word in body for word in words)), "80")
+
+
+def run(
+    body, inputs=None, *, words=1, threads=32, blocks=1, cluster=1, shared=4096, tensor_map=None,
+    run_on="cpu", timeout=5, launches=1, target=None,
+):  # fmt: skip
+    """Each thread has %in at its row of `inputs`, %out at its row of `words` zeros, and its number in %t.
+
+    %base and %first are the first rows of both. `tensor_map` makes the parameter `descriptor` from those two.
+    """
     count = threads * blocks
     inputs = np.zeros((count, 4), np.uint32) if inputs is None else inputs
     buffers = _buffer("in", inputs, False), _buffer("out", np.zeros((count, words), np.uint32), True)
+    executor, oldest = _executor(run_on), Target.parse(target or _oldest_target(body))
+    built_for = Target(executor.device.capability, oldest.suffix) if executor.device.is_gpu else oldest
+    if built_for.capability < oldest.capability or (oldest.suffix and built_for != oldest):
+        pytest.skip(f"needs an SM{oldest.capability} GPU")
     text = _MODULE.replace("BODY", body).replace("IN_BYTES", str(inputs[0].nbytes))
-    executor = _executor(run_on)
-    oldest = 90 if "m16n8k4.row.col.f64" in body else 89 if "e4m3" in body or "e5m2" in body else 80
-    capability = executor.device.capability if executor.device.is_gpu else oldest
-    if capability < oldest:
-        pytest.skip(f"needs an SM{oldest} GPU")
-    text, target = text.replace("OLDEST", str(oldest)), f"sm_{capability}"
+    text = text.replace("sm_OLDEST", str(oldest)).replace(
+        "VERSION", "8.8" if oldest.capability > 90 else "8.4"
+    )
     with tempfile.TemporaryDirectory() as folder:
         files = {suffix: Path(folder, "snippet" + suffix) for suffix in (".ptx", ".cubin")}
         files[".ptx"].write_text(text.replace("OUT_BYTES", str(4 * words)))
         ptxas = find_toolkit(None).nvcc.with_name("ptxas")
-        subprocess.run([ptxas, f"-arch={target}", files[".ptx"], "-o", files[".cubin"]], check=True)
+        subprocess.run([ptxas, f"-arch={built_for}", files[".ptx"], "-o", files[".cubin"]], check=True)
         executor.begin(Job(files, "snippet", {}, {}, 1, None, timeout))
         for _ in range(launches):
-            pointers = np.array([executor.place(buffer) for buffer in buffers], np.uint64)
-            executor.launch(Launch("snippet", (pointers.tobytes(),), (blocks, 1, 1), (threads, 1, 1), 4096))
+            pointers = [executor.place(buffer) for buffer in buffers]
+            descriptor = executor.encode(tensor_map(*pointers)) if tensor_map else bytes(TENSOR_MAP_BYTES)
+            parameters = np.array(pointers, np.uint64).tobytes(), descriptor
+            executor.launch(
+                Launch("snippet", parameters, (blocks, 1, 1), (threads, 1, 1), shared, (cluster, 1, 1))
+            )
     return buffers[1].payload_after(executor.read(buffers[1])).view(np.uint32).reshape(count, words)
+
+
+def failure_of(body, *arguments, **options):
+    with pytest.raises(Failure) as caught:
+        run(body, *arguments, **options)
+    return caught.value
+
+
+def wait_for(barrier, parity=0):
+    attempt = f"mbarrier.try_wait.parity.shared::cta.b64 p, [{barrier}], {parity};"
+    return f"{{ .reg .pred p; again: {attempt} @!p bra again; }}"
+
+
+FIRST_THREAD = "mov.u32 %r31, %tid.x; setp.eq.u32 %p3, %r31, 0;"
+"""Sets %p3 in the first thread of each block."""
+
+
+def into_shared(size):
+    """Copies `size` bytes from %base to the start of shared memory, and puts an mbarrier behind them."""
+    barrier = f"%shared+{size}"
+    return f"""{FIRST_THREAD} @%p3 mbarrier.init.shared::cta.b64 [{barrier}], 1; fence.proxy.async;
+        bar.sync 0;
+        @%p3 mbarrier.arrive.expect_tx.shared::cta.b64 _, [{barrier}], {size};
+        @%p3 cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes
+            [%shared], [%base], {size}, [{barrier}];
+        {wait_for(barrier)}"""
+
+
+def registers(name, count):
+    return "{" + ", ".join(f"{name}{index}" for index in range(count)) + "}"
+
+
+def store_all(name, count):
+    return "".join(f"st.global.b32 [%out+{4 * index}], {name}{index};" for index in range(count))
 
 
 def _typed(type_name, values):
@@ -64,7 +125,9 @@ def _typed(type_name, values):
 
 
 def _register_type(type_name):
-    return "pred" if type_name == "pred" else f"b{max(16, 8 * DTYPES[type_name].itemsize)}"
+    if type_name in ("pred", "b8"):
+        return type_name
+    return f"b{max(16, 8 * DTYPES[type_name].itemsize)}"
 
 
 def evaluate(opcode, types, rows, *, run_on="cpu", suffix=""):
@@ -100,3 +163,8 @@ def check(opcode, types, table, run_on, suffix=""):
     if "f" in result:
         actual, expected = (list(map(repr, each.astype(np.float64).tolist())) for each in (actual, expected))
     assert list(actual) == list(expected)
+
+
+def edited(body, old, new=""):
+    assert old in body
+    return body.replace(old, new)

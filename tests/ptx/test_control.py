@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from conformance.verdict import CannotRun, Failure
-from tests.ptx.harness import run
+from tests.ptx.harness import failure_of, run
 
 LANE = np.arange(32)
 STORE = "st.global.b32 [%out], %r0;"
@@ -117,3 +117,67 @@ def test_what_is_not_implemented_in_full_is_refused_even_if_never_reached(statem
     with pytest.raises(CannotRun) as caught:
         run(f"bra over; {statement}; over:")
     assert statement in str(caught.value)
+
+
+def test_a_block_of_over_1024_threads_is_refused():
+    assert run(f"mov.u32 %r0, %t; {STORE}", threads=1024)[-1] == 1023
+    assert "a block of 1,056 threads" in failure_of("", threads=1056).headline
+
+
+def test_any_number_but_zero_is_a_true_predicate(run_on):
+    assert run(f"mov.pred %p0, 2; selp.b32 %r0, 5, 6, %p0; {STORE}", run_on=run_on).min() == 5
+
+
+def test_lanes_meet_at_warp_instructions_in_both_arms_of_a_branch(run_on):
+    body = f"""and.b32 %r1, %t, 1; setp.eq.u32 %p0, %r1, 0; @%p0 bra even;
+        add.u32 %r1, %t, 100; bar.warp.sync -1; shfl.sync.bfly.b32 %r0, %r1, 1, 31, -1; {STORE} exit;
+        even: add.u32 %r2, %t, 200; bar.warp.sync -1; shfl.sync.bfly.b32 %r3, %r2, 3, 31, -1;
+        st.global.b32 [%out], %r3;"""
+    assert (run(body, run_on=run_on)[:, 0] == np.where(LANE % 2, (LANE ^ 1) + 200, (LANE ^ 3) + 100)).all()
+
+
+def test_a_guarded_warp_instruction_is_for_the_threads_that_take_it(run_on):
+    body = f"mov.u32 %r0, 99; setp.lt.u32 %p0, %t, 8; @%p0 shfl.sync.bfly.b32 %r0, %t, 1, 31, 0xFF; {STORE}"
+    assert (run(body, run_on=run_on)[:, 0] == np.where(LANE < 8, LANE ^ 1, 99)).all()
+
+
+def test_an_election_picks_one_lane_of_its_mask(run_on):
+    body = """setp.lt.u32 %p1, %t, 4; @%p1 exit; elect.sync %r0|%p0, 0xFFFFFFF0; selp.b32 %r1, 1, 0, %p0;
+        st.global.v2.b32 [%out], {%r0, %r1};"""
+    leaders, is_leader = run(body, words=2, run_on=run_on)[4:].T
+    assert (leaders == 4).all()
+    assert is_leader.tolist() == [1] + [0] * 27
+
+
+@pytest.mark.parametrize(
+    ("instruction", "expected"),
+    [
+        ("vote.sync.ballot.b32 %r0, %p0, -1", 0x1F),
+        ("vote.sync.any.pred %p1, %p0, -1; selp.b32 %r0, 1, 0, %p1", 1),
+        ("vote.sync.all.pred %p1, %p0, -1; selp.b32 %r0, 1, 0, %p1", 0),
+        ("vote.sync.uni.pred %p1, !%p0, -1; selp.b32 %r0, 1, 0, %p1", 0),
+        ("redux.sync.add.s32 %r0, %r1, -1", 336),
+        ("redux.sync.min.s32 %r0, %r1, -1", 2**32 - 5),
+        ("redux.sync.min.u32 %r0, %r1, -1", 0),
+        ("redux.sync.or.b32 %r0, %t, -1", 31),
+        ("cvt.rn.f32.s32 %r2, %r1; neg.f32 %r2, %r2; redux.sync.max.abs.NaN.f32 %r0, %r2, -1", 0x41D00000),
+        ("selp.b32 %r2, -1, 0, %p0; redux.sync.max.abs.NaN.f32 %r0, %r2, -1", 0x7FFFFFFF),
+        ("selp.b32 %r2, -1, 0xBF800000, %p0; redux.sync.max.abs.f32 %r0, %r2, -1", 0x3F800000),
+    ],
+)
+def test_votes_and_reductions(instruction, expected, run_on):
+    body = f"setp.lt.u32 %p0, %t, 5; sub.s32 %r1, %t, 5; {instruction}; {STORE}"
+    assert (run(body, run_on=run_on) == expected).all()
+
+
+def test_a_register_of_one_run_keeps_what_a_guard_passes_over(run_on):
+    body = f"""setp.ge.u32 %p1, %t, 20; @%p1 exit;
+        mov.u32 %r0, 7; setp.lt.u32 %p0, %t, 3; @%p0 mov.u32 %r0, 9; {STORE}"""
+    assert run(body, run_on=run_on)[:, 0].tolist() == [9] * 3 + [7] * 17 + [0] * 12
+
+
+@pytest.mark.parametrize("meanwhile", ["bar.sync 0;", "st.global.b32 [%out+4], %r0;"])
+def test_a_block_that_is_held_back_starts_whatever_else_a_spinning_one_does(meanwhile):
+    body = f"""setp.eq.u32 %p1, %t, 1; @%p1 st.release.gpu.global.b32 [%first], 1;
+        spin: {meanwhile} ld.acquire.gpu.global.b32 %r0, [%first]; setp.eq.u32 %p0, %r0, 0; @%p0 bra spin;"""
+    assert run(body, words=2, threads=1, blocks=2, launches=2)[0, 0] == 1

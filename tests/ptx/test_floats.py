@@ -111,3 +111,67 @@ def test_fma_rounds_the_exact_result_once(type_name, run_on):
     for result, row in zip(actual, rows.tolist(), strict=True):
         a, b, c = map(Fraction, row)
         assert _is_nearest(result, a * b + c), row
+
+
+NAN, ONE, INFINITY = 0xFFC12345, 0x3F800000, 0x7F800000
+
+
+@pytest.mark.parametrize(
+    ("opcode", "types", "table"),
+    [
+        ("add.f32", "b32 b32 b32", [(0x7FFFFFFF, NAN, ONE), (0x7FFFFFFF, INFINITY, 0xFF800000)]),
+        ("mul.f32", "b32 b32 b32", [(0x7FFFFFFF, ONE, NAN), (0x7FFFFFFF, INFINITY, 0)]),
+        ("mul.rz.f32", "b32 b32 b32", [(0x7FFFFFFF, ONE, NAN)]),
+        ("fma.rn.f32", "b32 b32 b32 b32", [(0x7FFFFFFF, ONE, ONE, NAN), (0x7FFFFFFF, INFINITY, 0, ONE)]),
+        ("fma.rm.f32", "b32 b32 b32 b32", [(0x7FFFFFFF, ONE, ONE, NAN)]),
+        ("max.NaN.f32", "b32 b32 b32", [(0x7FFFFFFF, NAN, ONE)]),
+        ("min.f32", "b32 b32 b32", [(ONE, NAN, ONE), (0x7FFFFFFF, NAN, NAN)]),
+        ("ex2.approx.ftz.f32", "b32 b32", [(0x7FFFFFFF, NAN)]),
+        ("add.f16", "b16 b16 b16", [(0x7FFF, 0xFE01, 0x3C00)]),
+        ("mul.f16x2", "b32 b32 b32", [(0x3C007FFF, 0x3C00FE01, 0x3C003C00)]),
+        ("cvt.rn.f16.f32", "b16 b32", [(0x7FFF, NAN)]),
+        ("cvt.rn.bf16.f32", "b16 b32", [(0x7FFF, NAN)]),
+        ("cvt.rn.f16x2.f32", "b32 b32 b32", [(0x7FFF3C00, NAN, ONE)]),
+        ("cvt.rn.bf16x2.f32", "b32 b32 b32", [(0x3F807FFF, ONE, NAN)]),
+        ("rcp.approx.ftz.f64", "b64 b64", [(0x7FFFFFFF << 32, 0xFFF81234 << 32)]),
+    ],
+)
+def test_a_nan_has_the_bits_that_a_gpu_gives(opcode, types, table, run_on):
+    check(opcode, types, table, run_on)
+
+
+def test_a_fused_sum_that_lands_on_a_tie_in_float64_is_rounded_once(run_on):
+    # The product lies halfway between two floats, and the addend is far below float64's last bit.
+    a = b = 1 + 2.0**-12
+    table = [(1 + 2.0**-11 + 2.0**-23, a, b, 2.0**-80), (1 + 2.0**-11, a, b, -(2.0**-80))]
+    check("fma.rn.f32", "f32 f32 f32 f32", table, run_on)
+
+
+@pytest.mark.parametrize(
+    ("opcode", "types", "table"),
+    [
+        (
+            "cvt.rn.satfinite.e2m1x2.f32",
+            "b8 f32 f32",
+            [(0x2F, 1, -6), (0x02, 0.25, 0.75), (0x67, 5, 100), (0x7F, np.nan, -np.inf)],
+        ),
+        ("cvt.rn.satfinite.e2m3x2.f32", "b16 f32 f32", [(0x083F, 1, -100), (0x011F, 0.125, np.nan)]),
+        ("cvt.rn.satfinite.e3m2x2.f32", "b16 f32 f32", [(0x0C3F, 1, -100), (0x011F, 0.0625, 28)]),
+        ("cvt.rn.f16x2.e2m1x2", "b32 b8", [(0x3800C600, 0x1F)]),
+        ("cvt.rn.f16x2.e3m2x2", "b32 b16", [(0x3C00CF00, 0x0C3F)]),
+        (
+            "cvt.rp.satfinite.ue8m0x2.f32",
+            "b16 f32 f32",
+            [
+                (0x7F80, 1, 1.0001),
+                (0x0001, 2.0**-127, 1.5 * 2.0**-127),
+                (0xFEFF, np.inf, np.nan),
+                (0xFE00, 3e38, 0),
+            ],
+        ),
+        ("cvt.rz.ue8m0x2.f32", "b16 f32 f32", [(0x7F80, 1.99, 2)]),
+        ("cvt.rn.bf16x2.ue8m0x2", "b32 b16", [(0x3F800040, 0x7F00), (0x7FFF7F00, 0xFFFE)]),
+    ],
+)
+def test_blackwell_s_narrow_conversions(opcode, types, table, run_on):
+    check(opcode, types, table, run_on)

@@ -58,3 +58,9 @@ def test_instruction(opcode, types, table, run_on):
 def test_lop3_on_the_canonical_inputs_gives_its_own_table(table, run_on):
     rows = [(table * 0x01010101, 0xF0F0F0F0, 0xCCCCCCCC, 0xAAAAAAAA)]
     check("lop3.b32", "b32 b32 b32 b32", rows, run_on, suffix=f", {table}")
+
+
+@pytest.mark.parametrize("opcode", ["div", "rem"])
+@pytest.mark.parametrize("type_name", ["u16", "s32", "u32", "s64", "u64"])
+def test_a_division_by_zero_gives_all_ones(opcode, type_name, run_on):
+    check(f"{opcode}.{type_name}", f"{type_name} " * 3, [(-1, 7, 0), (-1, 0, 0), (-1, -7, 0)], run_on)

@@ -1,11 +1,12 @@
-"""`mma` and `ldmatrix`. The layouts here are spelled out for each shape, apart from the executor's."""
+"""`mma`, `ldmatrix` and `stmatrix`. The layouts are spelled out here, apart from the executor's."""
 
 import numpy as np
 import pytest
 
 from conformance.elements import ELEMENTS
+from conformance.execution.ptx.types import DTYPES
 from conformance.reference.casts import decode, encode, limits
-from tests.ptx.harness import run
+from tests.ptx.harness import into_shared, registers, run, store_all
 
 LANE = np.arange(32)[:, None]
 GROUP, MEMBER = LANE // 4, LANE % 4
@@ -124,3 +125,84 @@ def test_ldmatrix(count, transposed, run_on):
     matrices, i = rows.reshape(4, 8, 8), np.arange(2 * count)
     matrices = matrices.swapaxes(1, 2) if transposed else matrices
     assert (halves == matrices[i // 2, GROUP, MEMBER * 2 + i % 2]).all()
+
+
+@pytest.mark.parametrize("transposed", ["", ".trans"])
+@pytest.mark.parametrize("count", [1, 2, 4])
+def test_stmatrix(count, transposed, run_on):
+    fragments = np.arange(32 * 8, dtype=np.uint16).reshape(32, 4, 2)
+    body = f"""ld.global.v4.b32 {registers("%r", 4)}, [%in]; mad.lo.u32 %r9, %t, 16, %shared;
+        stmatrix.sync.aligned.m8n8.x{count}{transposed}.shared.b16 [%r9], {registers("%r", count)};
+        bar.sync 0; ld.shared.v4.b32 {registers("%r", 4)}, [%r9]; {store_all("%r", 4)}"""
+    matrices = run(body, fragments.reshape(32, 8), words=4, run_on=run_on).view(np.uint16).reshape(4, 8, 8)
+    place = GROUP, MEMBER * 2 + np.arange(2)
+    for index in range(count):
+        assert (matrices[index][place[::-1] if transposed else place] == fragments[:, index]).all()
+
+
+@pytest.mark.parametrize(("packing", "bits"), [("b4x16_p64", 4), ("b6x16_p32", 6)])
+def test_ldmatrix_gives_each_narrow_element_a_byte(packing, bits, run_on):
+    codes = np.random.default_rng(bits).integers(0, 1 << bits, (16, 16))
+    rows = [sum(int(code) << bits * place for place, code in enumerate(row)) | 0xAB << 120 for row in codes]
+    image = np.frombuffer(b"".join(row.to_bytes(16, "little") for row in rows), np.uint8).reshape(16, 16)
+    body = f"""{into_shared(256)} and.b32 %r9, %t, 15; mad.lo.u32 %r9, %r9, 16, %shared;
+        ldmatrix.sync.aligned.m8n16.x2.shared.b8x16.{packing} {{%r0, %r1}}, [%r9]; {store_all("%r", 2)}"""
+    loaded, byte = run(body, image, words=2, run_on=run_on).view(np.uint8), np.arange(8)
+    assert (loaded == codes[GROUP + 8 * (byte // 4), 4 * MEMBER + byte % 4]).all()
+
+
+def test_bytes_are_transposed_on_their_way_in_and_out(run_on):
+    image, byte = np.arange(256, dtype=np.uint8).reshape(16, 16), np.arange(8)
+    address = f"{into_shared(256)} and.b32 %r9, %t, 15; mad.lo.u32 %r9, %r9, 16, %shared;"
+    body = (
+        f"{address} ldmatrix.sync.aligned.m16n16.x1.trans.shared.b8 {{%r0, %r1}}, [%r9]; {store_all('%r', 2)}"
+    )
+    loaded = run(body, image, words=2, run_on=run_on).view(np.uint8)
+    assert (loaded == image[4 * MEMBER + byte % 4, GROUP + 8 * (byte // 4)]).all()
+
+    body = """ld.global.b32 %r0, [%in]; and.b32 %r9, %t, 7; mad.lo.u32 %r9, %r9, 16, %shared;
+        stmatrix.sync.aligned.m16n8.x1.trans.shared.b8 [%r9], {%r0};
+        bar.sync 0; mad.lo.u32 %r9, %t, 4, %shared; ld.shared.b32 %r0, [%r9]; st.global.b32 [%out], %r0;"""
+    fragment, byte = image[:8].reshape(32, 4), np.arange(4)
+    stored = run(body, fragment, run_on=run_on).view(np.uint8).reshape(8, 16)
+    assert (stored[2 * MEMBER + byte % 2, GROUP + 8 * (byte // 2)] == fragment).all()
+
+
+@pytest.mark.parametrize(
+    ("kind", "types", "count", "selectors"),
+    [
+        ("mxf4nvf4", "e2m1 e2m1 ue4m3", 4, (0, 1, 0, 3)),
+        ("mxf4", "e2m1 e2m1 ue8m0", 2, (2, 0, 0, 1)),
+        ("mxf8f6f4", "e2m1 e4m3 ue8m0", 1, (3, 1, 1, 2)),
+        ("mxf8f6f4", "e3m2 e2m3 ue8m0", 1, (0, 0, 2, 0)),
+    ],
+)
+def test_block_scaled_mma(kind, types, count, selectors, run_on):
+    random, k = np.random.default_rng(count), 32 if count == 1 else 64
+    a_type, b_type, scale_type = types.split()
+    a, b = (random.choice([-3, -1, -0.5, 0, 1, 1.5, 2, 4], shape) for shape in ((16, k), (k, 8)))
+    scales = 2.0 ** random.integers(-2, 3, (2, 32, 4))
+
+    def packed(name, values):
+        if count > 1:
+            return encode(ELEMENTS[name], values)
+        return values.astype(DTYPES[name]).view(np.uint8) << (2 if name == "e2m1" else 0)
+
+    per, i, j = k // 8, np.arange(k // 2), np.arange(k // 4)
+    parts = [
+        packed(a_type, a[GROUP + 8 * (i // per % 2), MEMBER * per + i % per + k // 2 * (i // (2 * per))]),
+        packed(b_type, b[MEMBER * per + j % per + k // 2 * (j // per), GROUP]),
+        *(encode(ELEMENTS[scale_type], each) for each in scales),
+    ]
+    a_byte, a_thread, b_byte, b_thread = selectors
+    body = "".join(f"ld.global.b32 %r{index}, [%in+{4 * index}];" for index in range(8))
+    body += f""".reg .f32 d<4>; mov.f32 d0, 0f3F800000;
+        mma.sync.aligned.m16n8k{k}.row.col.kind::{kind}.block_scale.scale_vec::{count}X.f32.{a_type}.{b_type}.f32.{scale_type}
+        {registers("d", 4)}, {registers("%r", 4)}, {{%r4, %r5}}, {{d0, d0, d0, d0}},
+        %r6, {{{a_byte}, {a_thread}}}, %r7, {{{b_byte}, {b_thread}}}; {store_all("d", 4)}"""
+    d = run(body, np.hstack(parts), words=4, run_on=run_on).view(np.float32)
+
+    of_a = [scales[0, 4 * (row % 8) + 2 * a_thread + row // 8, a_byte:][:count] for row in range(16)]
+    of_b = [scales[1, 4 * column + b_thread, b_byte:][:count] for column in range(8)]
+    expected = (a * np.repeat(of_a, k // count, axis=1)) @ (b * np.repeat(of_b, k // count, axis=1).T) + 1
+    assert (d == expected[GROUP + 8 * (np.arange(4) // 2), 2 * MEMBER + np.arange(4) % 2]).all()

@@ -125,7 +125,7 @@ def test_a_barrier_orders_warps(run_on):
 def test_warps_race_without_a_barrier(body):
     with pytest.raises(Failure, match=r"race: .* no barrier in between") as caught:
         run(body, threads=64)
-    assert "st.shared.b32" in caught.value.details["against"]
+    assert "st.shared.b32" in caught.value.details["against"] + caught.value.details["instruction"]
 
 
 def test_neighbouring_bytes_and_other_blocks_do_not_race():

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import lru_cache
 from math import prod
 from pathlib import Path
@@ -37,7 +38,9 @@ class CpuExecutor(Executor):
 
     device = CPU
 
-    def __init__(self) -> None:
+    def __init__(self, multiprocessors: int | None = None) -> None:
+        if multiprocessors:
+            self.device = replace(CPU, multiprocessors=multiprocessors)
         self._pointers: dict[Buffer, int] = {}
         self._memory: GlobalMemory | None = None
 

@@ -81,9 +81,7 @@ class Grid:
             cluster, within = (
                 self._coordinate(each, axis, threads) for each in ("clusterid", "cluster_ctaid")
             )
-            coordinate: Array = cluster * self._extents["cluster_ctaid"][axis] + within
-            return coordinate
+            return np.asarray(cluster * self._extents["cluster_ctaid"][axis] + within)
         linear = {"tid": self._place_in_block, "clusterid": self.cluster_of}.get(kind, self.rank_of)
         extents = self._extents[kind]
-        coordinate = linear[threads] // prod(extents[:axis]) % extents[axis]
-        return coordinate
+        return np.asarray(linear[threads] // prod(extents[:axis]) % extents[axis])

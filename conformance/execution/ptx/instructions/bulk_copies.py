@@ -31,7 +31,7 @@ _BOX_ALIGNMENT = 128
 
 
 class _Arrival:
-    """The end of a copy into shared memory that the instruction's operands describe: where to, and who is told."""
+    """The far end of a copy into shared memory: where the bytes land, and which barriers are told."""
 
     def __init__(
         self, operands: Operands, given: list[Operand], space: str, multicast: bool, pair: bool

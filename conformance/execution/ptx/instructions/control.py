@@ -29,7 +29,7 @@ def trap(operands: Operands) -> Step:
 
 @spelling(r"nanosleep\.u32|prefetch\.tensormap|griddepcontrol\.(?:wait|launch_dependents)")
 def no_effect(operands: Operands) -> Step:
-    """A sleep may last no time, a prefetch is a hint, and a launch starts only when the one before has ended."""
+    """A sleep may last no time, a prefetch is a hint, and launches never overlap here."""
     return lambda machine: None
 
 

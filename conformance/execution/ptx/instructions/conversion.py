@@ -109,7 +109,8 @@ def to_narrow_pair(operands: Operands, narrow: str) -> Step:
         return np.where(np.isnan(a), from_nan, bits).astype(pair)
 
     def function(upper: Array, lower: Array) -> Array:
-        return converted(upper) << width | converted(lower)
+        both: Array = converted(upper) << width | converted(lower)
+        return both
 
     return compute(operands, function, f"b{2 * width}", "f32", "f32")
 

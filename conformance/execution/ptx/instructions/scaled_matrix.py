@@ -33,7 +33,7 @@ Read = Callable[[Machine], Array]
 def _scaled(
     operands: Operands, read: Read, given: tuple[Operand, Operand], lanes: Indices, count: int, type_name: str
 ) -> Read:
-    """`given` is the register with the scales, and the choice of its bytes and of the threads that supply it."""
+    """`given` is the register with the scales, and the choice of its bytes and of the threads to use."""
     data, is_a = operands.slot(given[0], "b32"), lanes is _LANES_OF_A
     selectors = [operands.reader(each, "u16") for each in vector(given[1], 2)]
 

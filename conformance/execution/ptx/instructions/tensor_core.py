@@ -58,7 +58,7 @@ class _Factor:
         offsets = chunk_offsets(descriptor, self.extent, thread, of_blackwell=True)
         chunks = machine.shared.read_chunks(block, offsets, thread, Stream.TENSOR_CORE)
         if self.is_padded and self.type_name == "e2m1":
-            return to_matrix(unpack(chunks, 4) << 2, self.extent, PADDED_E2M1)
+            return to_matrix(unpack(chunks, 4) << np.uint8(2), self.extent, PADDED_E2M1)
         return to_matrix(unpack(chunks, 6) if self.is_padded else chunks, self.extent, self.type_name)
 
 
@@ -111,7 +111,7 @@ def _decode(descriptor: int, kind: str, blocks: int) -> _Product | None:
 def _scales(
     machine: Machine, thread: int, block: int, address: int, rows: int, first: int, count: int
 ) -> Array:
-    """The codes of each row's scales. Row r lies in lane r % 32 of column r // 32, in each quarter of the lanes."""
+    """The codes of each row's scales. Row r is in column r // 32, at lane r % 32 of every quarter."""
     # CuTe leaves the scale's byte in the top two bits, which no lane needs.
     lane, column = split_address(address & (1 << 30) - 1)
     columns = column + np.arange(-(-rows // WARP_SIZE))
@@ -122,7 +122,8 @@ def _scales(
     quarters = machine.tensor_memory.words[block][:, columns].reshape(4, WARP_SIZE, -1)
     if np.count_nonzero(quarters != quarters[0]):
         raise Violation(FailureKind.FAULT, "the quarters of tensor memory hold different scales", thread)
-    return quarters[0].T.copy().view(np.uint8).reshape(-1, 4)[:rows, first : first + count]
+    by_row: Array = quarters[0].T.copy().view(np.uint8).reshape(-1, 4)
+    return by_row[:rows, first : first + count]
 
 
 def _place(values: Array, first_lane: int, blocks: int, thread: int) -> tuple[Array, Indices]:

@@ -42,7 +42,7 @@ def blocks_of(machine: Machine, thread: int, group: str) -> list[int]:
 
 
 def _by_warp(machine: Machine, *readers: Reader) -> Iterator[tuple[int, ...]]:
-    """Yields the block and the first thread of each selected warp, with the operands that its lanes agree on."""
+    """Yields the block and first thread of each selected warp, and the operands that its lanes share."""
     threads = machine.threads[::WARP_SIZE]
     values = (machine.agreed(read, "an operand").tolist() for read in readers)
     return zip((threads // machine.grid.block_size).tolist(), threads.tolist(), *values, strict=True)
@@ -57,7 +57,7 @@ def allocate(operands: Operands, group: str) -> Wait:
     def may_pass(machine: Machine) -> Mask:
         """One warp of a block at a time, once all its lanes are here and there is room."""
         counts, served = machine.whole(read_count(machine.registers)), dict[int, int]()
-        for thread in (machine.mask.reshape(-1, WARP_SIZE).all(axis=1).nonzero()[0] * WARP_SIZE).tolist():
+        for thread in (np.flatnonzero(machine.mask.reshape(-1, WARP_SIZE).all(axis=1)) * WARP_SIZE).tolist():
             block = thread // machine.grid.block_size
             if machine.tensor_memory.room_for(block, int(counts[thread]), thread) is not None:
                 served.setdefault(block, thread)

@@ -60,7 +60,7 @@ def _from_registers(
 
 
 def _accumulators(machine: Machine, slots: tuple[int, ...]) -> Array:
-    """A new array with the axes register, warp and lane. Those that one `wgmma` has left lie in one already."""
+    """A new array with the axes register, warp and lane. What a `wgmma` has left lies in one already."""
     registers = [machine.registers[slot] for slot in slots]
     known = machine.matrices.get(slots)
     if known and all(map(is_, known[0], registers)):
@@ -100,7 +100,8 @@ def multiply_add(
     )
     rows = np.array([operands.wgmma_row(each) for each in (*accumulators, *fragment)])
     roles = np.array([n] * len(accumulators) + [FRAGMENT_OF_A] * len(fragment))
-    # From the axes of D (warp, upper or lower 8 rows, row, 8 columns, pair of columns, column) to the registers'.
+    # D is split by warp, upper or lower 8 rows, row, 8 columns, pair of columns and column.
+    # These are the same axes in the order of the registers and then of the threads.
     axes = (3, 1, 0, 2, 4, 5) if d_type == "f16" else (3, 1, 5, 0, 2, 4)
 
     def step(machine: Machine) -> None:

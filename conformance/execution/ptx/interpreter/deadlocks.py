@@ -64,7 +64,7 @@ def describe_deadlock(
 
 
 def _rank(stuck: _Stuck) -> int:
-    """The likeliest cause comes first. Lanes and barriers usually wait for those that poll or use mbarriers."""
+    """The likeliest cause comes first. Lanes and plain barriers are mostly held up by the others."""
     order = ("wrong transaction bytes", "threads poll", "an mbarrier", "a warp instruction")
     return next((rank for rank, words in enumerate(order) if stuck.cause.startswith(words)), len(order))
 

@@ -95,7 +95,7 @@ def _decode_all(instructions: list[Instruction], symbols: Symbols) -> Iterator[_
 
 
 def _only_spins(instructions: list[Instruction], index: int) -> bool:
-    """Whether the branches behind an instruction lead straight back to it for as long as its result is false."""
+    """Whether the branches behind an instruction lead straight back to it while its result is false."""
     result = instructions[index].operands[0]
     for instruction in instructions[index + 1 : index + 3]:
         if not instruction.opcode.startswith("bra"):

@@ -10,7 +10,7 @@ from conformance.execution.ptx.syntax.instruction import Address, Instruction, R
 def temporaries_by_run(
     instructions: list[Instruction], runs: dict[int, list[Instruction]]
 ) -> dict[int, list[Register]]:
-    """For each run, the registers that it sets for all its threads before it reads them, and that nothing else names.
+    """For each run, the registers that it alone names, and sets for all its threads before it reads them.
 
     What other threads hold in such a register never matters. So a write need not keep their values, which
     saves a pass over all threads, and its array can go when the run ends.
@@ -60,9 +60,10 @@ def follow_wgmma_registers(instructions: list[Instruction], symbols: Symbols) ->
     for index, instruction in enumerate(instructions):
         if index in moves and moves[index][1] in rows:
             steps[index] = _moving(*(rows[register] for register in moves[index]))
-        elif not instruction.opcode.startswith("wgmma"):
-            if touched := {rows[each] for each in registers_in(*instruction.operands) if each in rows}:
-                steps[index] = _touching(sorted(touched))
+            continue
+        touched = {rows[each] for each in registers_in(*instruction.operands) if each in rows}
+        if touched and not instruction.opcode.startswith("wgmma"):
+            steps[index] = _touching(sorted(touched))
     return steps
 
 

@@ -14,6 +14,9 @@ from conformance.execution.ptx.state.machine import Machine
 from conformance.execution.ptx.types import Array, Mask, Violation
 from conformance.verdict import Failure, FailureKind
 
+# Rounds of polling after which more clusters start, in case the loops write while they wait for those.
+_PATIENCE = 500
+
 
 class _Queue(dict[int, Mask]):
     """Threads by the run at which they stand."""
@@ -39,7 +42,7 @@ class Scheduler:
         self._program, self._runs, self._machine, self._grid = program, program.runs, machine, machine.grid
         self._timeout, self._deadline = timeout, time.monotonic() + timeout
         self._ready, self._awaiting_lanes, self._waiting, self._polling = (_Queue() for _ in range(4))
-        self._changes_at_last_poll = -1
+        self._changes_at_last_poll, self._polling_rounds = -1, 0
         self._last_poll: tuple[object, list[Array]] = (None, [])
 
     def run(self) -> None:
@@ -132,7 +135,7 @@ class Scheduler:
         return False
 
     def _end_waits(self) -> bool:
-        machine, changes = self._machine, self._machine.changes
+        machine = self._machine
         for start, mask in sorted(self._waiting.items()):
             run = self._runs[start]
             assert isinstance(run.ending, Wait)
@@ -140,19 +143,20 @@ class Scheduler:
             machine.select(mask)
             passing = mask & run.ending.may_pass(machine)
             if np.count_nonzero(passing):
-                machine.changes += 1
                 del self._waiting[start]
                 self._waiting.add(start, mask & ~passing)
                 self._ready.add(run.following, passing)
                 if run.ending.leave:
                     machine.run_where(passing, run.ending.leave)
-        return machine.changes > changes
+        return bool(self._ready)
 
     def _resume_polling(self) -> bool:
         """Nothing else can run. If a whole round of polling changed nothing, no later one will."""
         machine = self._machine
         is_stalled = machine.changes == self._changes_at_last_poll or not self._polling
-        if is_stalled and (starting := machine.launcher.start_more()) is not None:
+        self._polling_rounds += 1
+        has_waited = is_stalled or self._polling_rounds % _PATIENCE == 0
+        if has_waited and (starting := machine.launcher.start_more()) is not None:
             self._ready.add(0, starting)
             machine.changes += 1
             return True
@@ -218,9 +222,10 @@ class Scheduler:
             complete |= (members == lanes) & self._has_all(members == lanes, lanes)
         if not np.count_nonzero(complete):
             return False
-        for start in meetings:
-            mask = self._awaiting_lanes.pop(start)
+        masks = {start: self._awaiting_lanes.pop(start) for start in meetings}
+        for start, mask in masks.items():
             self._awaiting_lanes.add(start, mask & ~complete)
+        for start, mask in masks.items():
             machine.select(mask & complete)
             if machine.threads.size:
                 machine.partners = complete, offers

@@ -72,7 +72,7 @@ class Machine:
         self.matrices: dict[object, tuple[list[Array], Array]] = {}
         """What matrix instructions have gathered, with the registers that it came from."""
         self.partners: tuple[Mask, Array] | None = None
-        """While lanes from several arms of a branch take one warp instruction: who they are, and their values."""
+        """While lanes in several arms of a branch take a warp instruction: all of them, and their values."""
 
         self.mask: Mask = grid.started
         self.threads: Indices = grid.threads

@@ -105,7 +105,7 @@ def integer(operand: Operand) -> int:
 
 
 def vector(operand: Operand, *counts: int) -> tuple[Operand, ...]:
-    """The items of `{a, b}`, or the one of `a`. If any `counts` are given, their number must be among them."""
+    """The items of `{a, b}`, or the one of `a`. Their number must be among any `counts` given."""
     items = operand.items if isinstance(operand, Vector) else (operand,)
     if counts and len(items) not in counts:
         raise Unsupported

@@ -15,5 +15,5 @@ class Swizzle(NamedTuple):
     atom: int = 16
 
     def apply(self, offsets: Indices) -> Indices:
-        """Shared memory starts at a multiple of the longest pattern, so offsets serve as well as addresses."""
+        """Shared memory starts where every pattern does, so offsets serve as well as addresses."""
         return offsets ^ (offsets >> _LINE_BITS & self.span // self.atom - 1) * self.atom

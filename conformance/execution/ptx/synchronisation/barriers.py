@@ -70,7 +70,7 @@ class BlockBarriers:
         if waits:
             self.blocked |= mask
         by_block = mask.reshape(grid.block_count, -1)
-        for block in by_block.any(axis=1).nonzero()[0].tolist():
+        for block in np.flatnonzero(by_block.any(axis=1)).tolist():
             if (block, number) not in self._counted:
                 self._counted[block, number] = _Counted(
                     ordering.new_agent(block), *np.zeros((2, grid.block_size), np.bool_)
@@ -102,8 +102,8 @@ class BlockBarriers:
     def _release_whole(self, number: int) -> None:
         grid, arrived = self._grid, self._at_whole[number]
         by_block = arrived.reshape(grid.block_count, -1)
-        complete = (arrived | self._exited).reshape(grid.block_count, -1).all(axis=1)
-        blocks = complete.nonzero()[0]
+        complete = (arrived | self._exited).reshape(grid.block_count, -1).all(axis=1, keepdims=True)
+        blocks = np.flatnonzero(complete)
         if not blocks.size:
             return
         self._ordering.synchronise_blocks(blocks)
@@ -112,7 +112,7 @@ class BlockBarriers:
             for row, flags in enumerate((self._votes & arrived, arrived)):
                 self._tallies[row, voted] = flags.reshape(grid.block_count, -1)[voted].sum(axis=1)
         self.blocked.reshape(grid.block_count, -1)[blocks] = False
-        left = (by_block & ~complete[:, None]).ravel()
+        left = (by_block & ~complete).ravel()
         if np.count_nonzero(left):
             self._at_whole[number] = left
         else:
@@ -159,7 +159,7 @@ class BlockBarriers:
         barrier.clock, barrier.earlier_arrivals, barrier.arrivals = None, barrier.arrivals, []
 
     def _warps(self, block: int, mask: Mask) -> Indices:
-        return mask.reshape(-1, WARP_SIZE).any(axis=1).nonzero()[0] + block * self._grid.warps_per_block
+        return np.flatnonzero(mask.reshape(-1, WARP_SIZE).any(axis=1)) + block * self._grid.warps_per_block
 
     @staticmethod
     def _require_exists(number: int, mask: Mask) -> None:
@@ -203,11 +203,12 @@ class ClusterBarrier:
             each.reshape(self._grid.cluster_count, -1)
             for each in (self._arrived, self.may_pass, self._exited)
         )
-        for cluster in (arrived | exited).all(axis=1).nonzero()[0].tolist():
+        for cluster in np.flatnonzero((arrived | exited).all(axis=1)).tolist():
             if cluster in self._gathering:
                 self._complete[cluster] = self._gathering.pop(cluster)
                 may_pass[cluster], arrived[cluster] = arrived[cluster], False
 
     def describe_wait(self, thread: int) -> str:
         cluster = self._grid.cluster_of == self._grid.cluster_of[thread]
-        return f"the cluster's barrier, which lacks {np.count_nonzero(cluster & ~self._arrived & ~self._exited)} threads"
+        missing = np.count_nonzero(cluster & ~self._arrived & ~self._exited)
+        return f"the cluster's barrier, which lacks {missing} threads"

@@ -3,7 +3,7 @@
 import numpy as np
 
 from conformance.execution.ptx.synchronisation.ordering import Ordering, Stream
-from conformance.execution.ptx.types import Indices
+from conformance.execution.ptx.types import Array, Indices
 
 MOST_PENDING_GROUPS = 64
 
@@ -21,7 +21,7 @@ class Groups:
         self._times[warps, counts % MOST_PENDING_GROUPS] = self._ordering.tick()
         self._counts[warps] = counts + 1
 
-    def committed_by(self, warps: Indices, skipping: int = 0) -> Indices:
+    def committed_by(self, warps: Indices, skipping: int = 0) -> Array:
         """The time of each warp's last commit, not counting the newest `skipping`. 0 if there is none."""
         return self._times[warps, (self._counts[warps] - 1 - skipping) % MOST_PENDING_GROUPS]
 

@@ -184,7 +184,7 @@ class History:
     def _new_plane(self, access: Access, per_piece: tuple[int, ...], dtype: type) -> _Plane:
         total = self._share * self._grid.block_count
         touched = np.zeros(total // _WIDEST, np.bool_) if access.size < _WIDEST else None
-        entries = np.zeros((total // access.size, *per_piece), dtype)
+        entries: Array = np.zeros((total // access.size, *per_piece), dtype)
         return _Plane(access.size, access.stream, entries, touched)
 
     def _note(self, plane: _Plane, access: Access) -> int:

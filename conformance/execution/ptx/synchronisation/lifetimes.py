@@ -26,7 +26,7 @@ class Lifetimes:
         self._outlasted = set[int]()
 
     def use(self, block: int, warp: int, column: int, time: int) -> None:
-        """`warp` has set off an action on the block's memory, which ends as the agent `column` reaches `time`."""
+        """`warp` has set off an action on the block's memory. It is that of the agent `column` at `time`."""
         ordering, grid = self._ordering, self._grid
         if block in self._exits:
             headline = f"the memory of {grid.describe_block(block)} is used after that block has exited"
@@ -40,7 +40,8 @@ class Lifetimes:
     def require_started(self, block: int, warp: int) -> None:
         first = self._ordering.column(Stream.STEPS, block * self._grid.warps_per_block)
         if not self._ordering.clocks[warp, first : first + self._grid.warps_per_block].any():
-            headline = f"the memory of {self._grid.describe_block(block)} is used before that block is known to have started"
+            owner = self._grid.describe_block(block)
+            headline = f"the memory of {owner} is used before that block is known to have started"
             raise Violation(FailureKind.RACE, headline, warp * WARP_SIZE, is_of_warp=True)
 
     def end(self, blocks: Indices, last_warps: Indices) -> None:

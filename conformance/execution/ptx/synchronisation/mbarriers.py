@@ -68,7 +68,8 @@ class Mbarrier:
 
     def describe_phase(self) -> str:
         phase, ordering = self._current, self._ordering
-        text = f"phase {phase.number} of {self}, which has {self._count - phase.pending} of {self._count} arrivals"
+        arrived = self._count - phase.pending
+        text = f"phase {phase.number} of {self}, which has {arrived} of {self._count} arrivals"
         if phase.expected_bytes or phase.delivered_bytes:
             text += (
                 f", and expects {phase.expected_bytes:,} bytes where copies bring {phase.delivered_bytes:,}"
@@ -84,7 +85,7 @@ class Mbarrier:
             raise self._fault(f"cannot expect {self._current.expected_bytes:,} bytes", warp)
 
     def arrive(self, warp: int, count: int, clock: Clock, stream: Stream = Stream.STEPS) -> None:
-        """If `stream` is asynchronous, the arrival comes when all that the warp has issued in it is complete."""
+        """With an asynchronous `stream`, it arrives when all that the warp has issued there is complete."""
         column, time = self._ordering.column(stream, warp), self._ordering.tick()
         self._take_part(warp, column, time)
         if count > self._current.pending:
@@ -113,7 +114,7 @@ class Mbarrier:
         """One test of the barrier, outside a loop that only waits.
 
         A test that happened to succeed would order what follows, and so hide the lack of a real wait. So a
-        warp's first test of a phase fails, as it may on a GPU, unless the warp knows already that it has ended.
+        warp's first test of a phase fails, as it may on a GPU, unless the warp knows that it has ended.
         """
         self._require_initialised(warp)
         phase = self._previous if self.has_ended(parity) else self._current
@@ -130,8 +131,8 @@ class Mbarrier:
         self._require_initialised(warp)
         if not self._is_known(self._older, warp):
             headline = (
-                f"a wait for phase {phase.number} of {self} may begin before phase {phase.number - 1} has ended, "
-                "and would then pass at once"
+                f"a wait for phase {phase.number} of {self} may begin before phase {phase.number - 1} "
+                "has ended, and would then pass at once"
             )
             raise ordering.race(headline, warp, *self._older.last)
         if phase.clock is not None:
@@ -147,8 +148,8 @@ class Mbarrier:
         for waiter, time in self._previous.waiters.items():
             if not knows(clock, column := ordering.column(Stream.STEPS, waiter), time):
                 headline = (
-                    f"phase {phase.number} of {self} may end before a warp has seen the end of the phase before, "
-                    "which it would then miss"
+                    f"phase {phase.number} of {self} may end before a warp has seen the end of "
+                    "the phase before, which it would then miss"
                 )
                 raise ordering.race(headline, warp, time, column)
         self._older, self._previous, self._current = (
@@ -166,7 +167,10 @@ class Mbarrier:
                     f"{previous.expected_bytes:,} bytes, and this copy may bring more before it has ended"
                 )
             else:
-                headline = f"{self} is signalled for phase {self.phase} before phase {previous.number} is known to have ended"
+                headline = (
+                    f"{self} is signalled for phase {self.phase} "
+                    f"before phase {previous.number} is known to have ended"
+                )
             raise self._ordering.race(headline, warp, *previous.last)
         self._current.contributions[column], self._current.last = time, (time, column)
         is_own_block = warp // self._ordering.grid.warps_per_block == self.block
