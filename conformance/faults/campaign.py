@@ -135,8 +135,8 @@ def _try(
             return Result(fault, Outcome.NOT_RUN, f"needs {need}")
     if not failure:
         assert environment.device
-        on_gpu = environment.device.is_gpu
-        return Result(fault, Outcome.MISSED, fault.missed_on_gpu if on_gpu else fault.missed_on_cpu)
+        on_gpu = fault.missed_on_gpu or ("a GPU need not show a race" if fault.is_race else "")
+        return Result(fault, Outcome.MISSED, on_gpu if environment.device.is_gpu else fault.missed_on_cpu)
     if failure.kind is FailureKind.COMPILE:
         return Result(fault, Outcome.DOES_NOT_COMPILE, failure.headline)
     purpose = failure.details.get("purpose")

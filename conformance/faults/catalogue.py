@@ -30,6 +30,11 @@ class Fault:
     """Why a GPU may not show it."""
     missed_on_cpu: str = ""
 
+    @property
+    def is_race(self) -> bool:
+        """Whether it breaks a rule of synchronisation, which a GPU shows only if its timing allows."""
+        return self.group.endswith("races")
+
     def plant(self, include: Path, copy: Path) -> bool:
         """Copies `include` to `copy` with the fault in it. False if those headers have no place for it."""
         header = Path("cutlass", self.header)

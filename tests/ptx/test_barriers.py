@@ -227,3 +227,11 @@ def test_running_blocks_take_over_those_that_have_not_started():
     assert run(TAKE_OVER, threads=1, blocks=10, launches=2)[:, 0].tolist() == list(range(1, 11))
     unawaited = edited(TAKE_OVER, wait_for(FULL, "%r2"))
     assert "before the copy that fills it" in failure_of(unawaited, threads=1, blocks=10).headline
+
+
+def test_bytes_that_a_thread_completes_publish_only_what_it_has_fenced(run_on):
+    publish = f"""mbarrier.arrive.expect_tx.relaxed.cta.shared.b64 _, [{FULL}], 4;
+        fence.proxy.async; mbarrier.complete_tx.relaxed.cta.shared.b64 [{FULL}], 4;"""
+    body = edited(ONE_VALUE, PUBLISH, publish)
+    assert (run(body, threads=64, target="100", run_on=run_on)[32:, 0] == THREAD[:32]).all()
+    assert failure_of(edited(body, "fence.proxy.async;"), threads=64, target="100").kind == "race"

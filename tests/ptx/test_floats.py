@@ -175,3 +175,7 @@ def test_a_fused_sum_that_lands_on_a_tie_in_float64_is_rounded_once(run_on):
 )
 def test_blackwell_s_narrow_conversions(opcode, types, table, run_on):
     check(opcode, types, table, run_on)
+
+
+def test_a_float_may_be_written_in_digits(run_on):
+    check("add.f32", "f32 f32", [(1.75, 2)], run_on, suffix=", -0.25")

@@ -12,6 +12,7 @@ DONE, ADDRESS = f"%shared+{SIZE + 8}", f"%shared+{SIZE + 16}"
 OPTIONS = {"threads": 128, "shared": SIZE + 32}
 BLACKWELL = 1 << 46
 AWAIT_PRODUCT, AWAIT_LOADS = wait_for(DONE), "tcgen05.wait::ld.sync.aligned;"
+AWAIT_STORES = "tcgen05.wait::st.sync.aligned;"
 CLUSTER_SYNC = "barrier.cluster.arrive; barrier.cluster.wait;"
 
 
@@ -173,3 +174,14 @@ def test_what_a_descriptor_asks_beyond_the_executor_is_refused():
     issue, images, _ = _product(128, 16, codes=1 << 4 | 1 << 2)
     with pytest.raises(CannotRun, match="sparse"):
         run(_kernel(issue, 16), images, words=16, **OPTIONS)
+
+
+def test_a_store_is_loaded_again_and_must_end_before_the_columns_are_freed(run_on):
+    store = (
+        f"add.u32 %r13, %t, 1000; tcgen05.st.sync.aligned.32x32b.x2.b32 [%r11], {{%t, %r13}}; {AWAIT_STORES}"
+    )
+    image, thread = np.zeros((1, SIZE), np.uint8), np.arange(128)[:, None]
+    body = edited(_kernel("", 2), "tcgen05.ld", f"{store} tcgen05.ld")
+    assert (run(body, image, words=2, run_on=run_on, **OPTIONS) == thread + np.array([0, 1000])).all()
+    unawaited = edited(body, "/* last */", edited(store, AWAIT_STORES))
+    assert "before the wait for the tcgen05.st" in failure_of(unawaited, image, words=2, **OPTIONS).headline

@@ -19,6 +19,7 @@ from conformance.execution.ptx.instructions import (
     scaled_matrix,
     tensor_core,
     tensor_memory,
+    tensor_moves,
     warp,
     wgmma,
 )
@@ -44,6 +45,7 @@ __all__ = [
     "scaled_matrix",
     "tensor_core",
     "tensor_memory",
+    "tensor_moves",
     "warp",
     "wgmma",
 ]

@@ -82,16 +82,20 @@ def _reaches_the_cluster(modifiers: str) -> bool:
     return ".shared::cluster" in modifiers or ".shared" not in modifiers
 
 
-@spelling(rf"mbarrier\.expect_tx{_MODIFIERS}\.b64")
-def expect_bytes(operands: Operands, modifiers: str) -> Step:
+@spelling(rf"mbarrier\.(expect|complete)_tx{_MODIFIERS}\.b64")
+def count_bytes(operands: Operands, name: str, modifiers: str) -> Step:
     address, size = operands.take(2)
     read_address, read_size = shared_address(operands, address), operands.reader(size, "u32")
 
     def step(machine: Machine) -> None:
         named = _by_warp(machine, read_address, _reaches_the_cluster(modifiers), read_size)
         for (warp, barrier, each), lanes in named.items():
-            barrier.expect(warp, each * lanes)
-            barrier.end_phase_if_due(warp)
+            if name == "expect":
+                barrier.expect(warp, each * lanes)
+                barrier.end_phase_if_due(warp)
+            else:
+                barrier.complete(warp, each * lanes)
+        machine.changes += 1
 
     return step
 

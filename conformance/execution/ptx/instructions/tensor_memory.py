@@ -1,33 +1,22 @@
-"""The `tcgen05` instructions that allocate tensor memory, copy into it and load from it."""
+"""The `tcgen05` instructions that allocate tensor memory, and copy into it from shared memory."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
 from conformance.arch import WARP_SIZE
-from conformance.execution.ptx.grid import WARPS_PER_WARPGROUP
 from conformance.execution.ptx.instructions.descriptors import Extent, chunk_offsets
 from conformance.execution.ptx.instructions.effects import Collective, Wait
 from conformance.execution.ptx.instructions.mbarriers import shared_address
 from conformance.execution.ptx.instructions.table import spelling
 from conformance.execution.ptx.state.machine import Machine, Step
-from conformance.execution.ptx.state.operands import Operands, Reader, integer, vector
-from conformance.execution.ptx.state.tensor_memory import ALL_CELLS, CELL_LANES, LANES, split_address
+from conformance.execution.ptx.state.operands import Operands, Reader
+from conformance.execution.ptx.state.tensor_memory import ALL_CELLS, LANES, split_address
 from conformance.execution.ptx.synchronisation.ordering import Stream
-from conformance.execution.ptx.types import Indices, Mask, Violation
+from conformance.execution.ptx.types import Mask, Violation
 from conformance.verdict import FailureKind
 
 CTA_GROUP = r"\.cta_group::([12])"
-
-# From a thread's lane and a register's index, to a lane and a column of tensor memory.
-_SHAPES: dict[str, Callable[[Indices, Indices], tuple[Indices, Indices]]] = {
-    "32x32b": lambda t, i: (t, i),
-    "16x32bx2": lambda t, i: (t % 16, i),
-    "16x64b": lambda t, i: (t // 4 + 8 * (t % 2), t // 2 % 2 + 2 * i),
-    "16x128b": lambda t, i: (t // 4 + 8 * (i % 2), t % 4 + 4 * (i // 2)),
-    "16x256b": lambda t, i: (t // 4 + 8 * (i // 2 % 2), 2 * (t % 4) + i % 2 + 8 * (i // 4)),
-}
-_REGISTERS_PER_REPEAT = {"16x128b": 2, "16x256b": 4}
 
 
 def blocks_of(machine: Machine, thread: int, group: str) -> list[int]:
@@ -41,7 +30,7 @@ def blocks_of(machine: Machine, thread: int, group: str) -> list[int]:
     return [block & ~1, block | 1]
 
 
-def _by_warp(machine: Machine, *readers: Reader) -> Iterator[tuple[int, ...]]:
+def by_warp(machine: Machine, *readers: Reader) -> Iterator[tuple[int, ...]]:
     """Yields the block and first thread of each selected warp, and the operands that its lanes share."""
     threads = machine.threads[::WARP_SIZE]
     values = (machine.agreed(read, "an operand").tolist() for read in readers)
@@ -65,7 +54,7 @@ def allocate(operands: Operands, group: str) -> Wait:
         return np.isin(machine.grid.warp_of, machine.grid.warp_of[threads])
 
     def leave(machine: Machine) -> None:
-        for block, thread, address, columns in _by_warp(machine, read_address, read_count):
+        for block, thread, address, columns in by_warp(machine, read_address, read_count):
             first = np.array([[machine.tensor_memory.allocate(block, columns, thread)]], np.uint32)
             machine.shared.store(np.array([address]), first.view(np.uint8), np.array([thread]))
         if group == "2":
@@ -82,7 +71,7 @@ def free(operands: Operands) -> Collective:
     readers = [operands.reader(each, "u32") for each in operands.take(2)]
 
     def step(machine: Machine) -> None:
-        for block, thread, address, columns in _by_warp(machine, *readers):
+        for block, thread, address, columns in by_warp(machine, *readers):
             machine.tensor_memory.free(block, address, columns, thread)
 
     return Collective(step)
@@ -91,7 +80,7 @@ def free(operands: Operands) -> Collective:
 @spelling(r"tcgen05\.relinquish_alloc_permit\.cta_group::[12]\.sync\.aligned")
 def relinquish(operands: Operands) -> Collective:
     def step(machine: Machine) -> None:
-        for block, _ in _by_warp(machine):
+        for block, _ in by_warp(machine):
             machine.tensor_memory.relinquish(block)
 
     return Collective(step)
@@ -129,48 +118,3 @@ def copy(operands: Operands, group: str, *sizes: str | None) -> Step:
                 )
 
     return step
-
-
-@spelling(rf"tcgen05\.ld\.sync\.aligned\.({'|'.join(_SHAPES)})\.x(\d+)(\.pack::16b)?\.b32")
-def load(operands: Operands, shape: str, repeats: str, packs: str | None) -> Collective:
-    """The registers can be used at once. Only the end of the read needs `tcgen05.wait::ld`."""
-    destination, source, *second_half = operands.take(3 if shape == "16x32bx2" else 2)
-    count = int(repeats) * _REGISTERS_PER_REPEAT.get(shape, 1)
-    targets, read = (
-        [operands.slot(each, "b32") for each in vector(destination, count)],
-        operands.address(source),
-    )
-    register, lane = np.indices((count, WARP_SIZE))
-    lanes, columns = _SHAPES[shape](lane, register)
-    columns = columns * (2 if packs else 1) + (integer(second_half[0]) * (lane // 16) if second_half else 0)
-    touched, height = np.unique([columns, columns + bool(packs)]), int(shape[:2])
-
-    def step(machine: Machine) -> None:
-        memory, loaded = machine.tensor_memory, []
-        for block, thread, address in _by_warp(machine, read):
-            first_lane, first_column = split_address(address)
-            quarter = thread % machine.grid.block_size // WARP_SIZE % WARPS_PER_WARPGROUP
-            if first_lane % height or first_lane // WARP_SIZE != quarter:
-                reach = f"lanes {quarter * WARP_SIZE} to {(quarter + 1) * WARP_SIZE - 1}"
-                headline = (
-                    f"a warp that can reach {reach} of tensor memory loads {height} from lane {first_lane}"
-                )
-                raise Violation(FailureKind.OUT_OF_BOUNDS, headline, thread)
-            cells = np.arange(first_lane, first_lane + height, CELL_LANES) // CELL_LANES
-            memory.read(block, cells, first_column + touched, thread, Stream.TENSOR_LOADS)
-            words = memory.words[block][first_lane:, first_column:]
-            low = words[lanes, columns]
-            loaded.append(low & 0xFFFF | words[lanes, columns + 1] << 16 if packs else low)
-        for slot, values in zip(targets, np.concatenate(loaded, axis=1), strict=True):
-            machine.write_selected(slot, values)
-
-    return Collective(step)
-
-
-@spelling(r"tcgen05\.wait::ld\.sync\.aligned")
-def wait_for_loads(operands: Operands) -> Collective:
-    def step(machine: Machine) -> None:
-        ordering, warps = machine.ordering, machine.warps
-        ordering.learn(warps, ordering.column(Stream.TENSOR_LOADS, warps), ordering.tick())
-
-    return Collective(step)

@@ -10,7 +10,7 @@ from conformance.execution.ptx.types import Mask
 # Enough for the stages of a scheduler's pipeline and of the accumulators to be used again.
 _TILES_PER_CLUSTER = 5
 # Each round of tiles costs a pass over all threads, so a grid with more than these has only two.
-_MANY_THREADS = 1 << 13
+_MANY_THREADS = 1 << 14
 
 
 class Launcher:

@@ -7,6 +7,7 @@ import numpy as np
 from conformance.execution.ptx.grid import SPECIAL_REGISTER
 from conformance.execution.ptx.syntax.instruction import (
     Address,
+    Decimal,
     FloatBits,
     Instruction,
     Integer,
@@ -67,6 +68,9 @@ class Symbols:
                 return self._slot((value, bits), int(value != 0) if bits == 1 else value, bits)
             case FloatBits(value) if operand.bits == bits:
                 return self._slot((value, bits), value, bits)
+            case Decimal(number) if type_name in ("f32", "f64"):
+                pattern = np.array(number, DTYPES[type_name]).view(DTYPES[raw_type(bits)])
+                return self.slot(FloatBits(int(pattern), bits), type_name)
             case Symbol(name) if name in self._addresses:
                 slot = self._slot((name, bits), self._addresses[name], bits)
                 if self._variables[name].space == "shared":

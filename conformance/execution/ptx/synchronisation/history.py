@@ -20,6 +20,7 @@ _GENERIC_PROXY = (*_SYNCHRONOUS, Stream.COPIES)
 _UNFINISHED_WRITES = {
     Stream.COPIES: "before the wait for the cp.async that fills it",
     Stream.TENSOR_CORE: "before the tcgen05 instruction that writes it is known to be complete",
+    Stream.TENSOR_STORES: "before the wait for the tcgen05.st that writes it",
     None: "before the copy that fills it is known to be complete",
 }
 _UNFINISHED_READS: dict[Stream | None, str] = {

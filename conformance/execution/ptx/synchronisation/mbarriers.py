@@ -107,6 +107,18 @@ class Mbarrier:
         self._current.clock = joined(self._current.clock, self._ordering.release(warp))
         self.end_phase_if_due(warp)
 
+    def complete(self, warp: int, size: int) -> None:
+        """A thread reports bytes that no copy brings."""
+        ordering = self._ordering
+        self._take_part(warp, ordering.column(Stream.STEPS, warp), ordering.tick())
+        clock = ordering.release_relaxed(warp)
+        # The allowance `completions_publish` of docs/findings.md.
+        writes, fenced = (ordering.column(each, warp) for each in (Stream.WRITES, Stream.FENCED_WRITES))
+        clock[writes] = max(clock[writes], ordering.clocks[warp, fenced])
+        self._current.delivered_bytes += size
+        self._current.clock = joined(self._current.clock, clock)
+        self.end_phase_if_due(warp)
+
     def has_ended(self, parity: int) -> bool:
         return self._previous.number % 2 == parity
 

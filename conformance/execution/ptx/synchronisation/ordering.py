@@ -39,6 +39,7 @@ class Stream(IntEnum):
     TENSOR_CORE = 9
     """tcgen05.mma and tcgen05.cp"""
     TENSOR_LOADS = 10
+    TENSOR_STORES = 11
 
 
 # A warp always knows its own actions of the streams before this one. For the others it must wait.

@@ -34,6 +34,13 @@ class FloatBits:
 
 
 @dataclass(frozen=True, slots=True)
+class Decimal:
+    """A float written in digits, such as `0.5`."""
+
+    value: float
+
+
+@dataclass(frozen=True, slots=True)
 class Label:
     target: int
     """The index of the instruction that follows it."""
@@ -65,7 +72,7 @@ class Address:
     coordinates: tuple["Operand", ...] = ()
 
 
-Operand = Register | Symbol | Integer | FloatBits | Label | Sink | Negated | Vector | Address
+Operand = Register | Symbol | Integer | FloatBits | Decimal | Label | Sink | Negated | Vector | Address
 SINK = Sink()
 
 
@@ -82,8 +89,8 @@ class Instruction(NamedTuple):
 
     def __str__(self) -> str:
         """The text on one line, without the middle of a long list of registers."""
-        parts = " ".join(self.text.split()).split(", ")
-        return ", ".join(parts if len(parts) <= 16 else [*parts[:2], "...", *parts[-8:]])
+        parts = " ".join(self.text.split()).split(",")
+        return ",".join(parts if len(parts) <= 16 else [*parts[:2], " ...", *parts[-8:]])
 
     @property
     def place(self) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from conformance.execution.ptx.syntax.instruction import (
     SINK,
     Address,
+    Decimal,
     FloatBits,
     Instruction,
     Integer,
@@ -26,6 +27,7 @@ _OPERAND = re.compile(r"\{[^}]*\}|\[[^\]]*\]|[^,\s][^,]*")
 _ADDRESS = re.compile(r"\[\s*([^\s+,\]]+)\s*(?:\+\s*(-?\w+)\s*)?(?:,\s*\{([^}]*)\}\s*)?\]")
 _INTEGER = re.compile(r"(-?(?:0[xX][0-9a-fA-F]+|0|[1-9][0-9]*))U?")
 _FLOAT_BITS = re.compile(r"0[fF]([0-9a-fA-F]{8})|0[dD]([0-9a-fA-F]{16})")
+_DECIMAL = re.compile(r"-?\d+\.\d*(?:[eE][-+]?\d+)?")
 _REGISTERS = re.compile(r"\.reg\s*\.(pred|b?[bsuf](8|16|32|64|128)(x2)?)\s+(.*)", re.DOTALL)
 _VARIABLE = re.compile(
     r"\.(param|local|shared)\s+(?:\.align\s+(\d+)\s+)?\.[bsuf](\d+)\s+"
@@ -82,6 +84,8 @@ class _Scope:
             return Integer(int(number[1], 0))
         if _FLOAT_BITS.fullmatch(text):
             return FloatBits(int(text[2:], 16), 4 * len(text[2:]))
+        if _DECIMAL.fullmatch(text):
+            return Decimal(float(text))
         return SINK if text == "_" else Symbol(text)
 
 
