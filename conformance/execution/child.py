@@ -3,6 +3,7 @@
 EXECUTOR is the ordinal of a GPU, or `cpu` or `host` with a colon and the number of multiprocessors.
 """
 
+import gc
 import os
 import select
 import socket
@@ -58,6 +59,8 @@ def _exit_on_hang_up(end: socket.socket) -> None:
 
 def main(kind: str, *flags: str) -> None:
     keep_freed_memory()
+    # A decoded kernel is many small objects that all stay, so frequent collections only cost time.
+    gc.set_threshold(100_000)
     end = socket.socket(fileno=os.dup(sys.stdin.fileno()))
     channel = Channel(end)
     threading.Thread(target=_exit_on_hang_up, args=[end], daemon=True).start()

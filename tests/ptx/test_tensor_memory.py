@@ -16,7 +16,7 @@ AWAIT_STORES = "tcgen05.wait::st.sync.aligned;"
 CLUSTER_SYNC = "barrier.cluster.arrive; barrier.cluster.wait;"
 
 
-def _kernel(issue, count, blocks=1, load="32x32b.xCOUNT", rest=""):
+def kernel(issue, count, blocks=1, load="32x32b.xCOUNT", rest=""):
     """The first thread of the first block runs `issue`. Each thread then loads `count` registers."""
     group = f"cta_group::{blocks}"
     return f"""mov.u32 %r20, %cluster_ctarank; mad.wide.u32 %base, %r20, {SIZE}, %base; {into_shared(SIZE)}
@@ -32,7 +32,7 @@ def _kernel(issue, count, blocks=1, load="32x32b.xCOUNT", rest=""):
         @%p2 tcgen05.dealloc.{group}.sync.aligned.b32 %r10, 64;"""
 
 
-def _product(m, n, blocks=1, kind="f16", type_name="f16", codes=1 << 4, span=64, transposed=False):
+def product(m, n, blocks=1, kind="f16", type_name="f16", codes=1 << 4, span=64, transposed=False):
     """Returns PTX that sets D to A B and adds A B once more, the blocks' inputs, and 2 A B."""
     random, k = np.random.default_rng(m + n), {"f16": 16, "tf32": 8}.get(kind, 32)
     a, b = (random.integers(-4, 5, (rows, k)) for rows in (m, n))
@@ -61,23 +61,21 @@ def _product(m, n, blocks=1, kind="f16", type_name="f16", codes=1 << 4, span=64,
     ],
 )
 def test_a_product_of_each_kind(kind, type_name, codes, result, transposed, run_on):
-    issue, images, expected = _product(128, 16, 1, kind, type_name, codes, transposed=transposed)
-    assert (
-        run(_kernel(issue, 16), images, words=16, run_on=run_on, **OPTIONS).view(result) == expected
-    ).all()
+    issue, images, expected = product(128, 16, 1, kind, type_name, codes, transposed=transposed)
+    assert (run(kernel(issue, 16), images, words=16, run_on=run_on, **OPTIONS).view(result) == expected).all()
 
 
 def test_64_rows_take_the_lower_half_of_each_warp_s_lanes(run_on):
-    issue, images, expected = _product(64, 8)
-    lanes = run(_kernel(issue, 8), images, words=8, run_on=run_on, **OPTIONS).view(np.float32)
+    issue, images, expected = product(64, 8)
+    lanes = run(kernel(issue, 8), images, words=8, run_on=run_on, **OPTIONS).view(np.float32)
     assert (lanes.reshape(4, 32, 8)[:, :16].reshape(64, 8) == expected).all()
 
 
 @pytest.mark.parametrize("m", [256, 128])
 def test_a_pair_shares_b_and_each_block_keeps_its_rows(m, run_on):
-    issue, images, expected = _product(m, 32, blocks=2)
+    issue, images, expected = product(m, 32, blocks=2)
     count = 32 * m // 256
-    lanes = run(_kernel(issue, count, 2), images, words=count, blocks=2, cluster=2, run_on=run_on, **OPTIONS)
+    lanes = run(kernel(issue, count, 2), images, words=count, blocks=2, cluster=2, run_on=run_on, **OPTIONS)
     if m == 128:
         expected = expected.reshape(2, 64, 2, 16).transpose(0, 2, 1, 3).reshape(256, 16)
     assert (lanes.view(np.float32) == expected).all()
@@ -101,12 +99,12 @@ WARP, T, I = np.arange(128)[:, None] // 32 * 32, np.arange(128)[:, None] % 32, n
 def test_each_shape_of_a_load_after_a_copy(load, rest, expected, run_on):
     image = np.zeros((1, SIZE), np.uint8)
     issue = descriptor("%rd0", 0, place(image[0], 0, WORDS, "u32", 16) | BLACKWELL)
-    body = _kernel(issue + "tcgen05.cp.cta_group::1.128x256b [%r10], %rd0;", 4, load=load, rest=rest)
+    body = kernel(issue + "tcgen05.cp.cta_group::1.128x256b [%r10], %rd0;", 4, load=load, rest=rest)
     assert (run(body, image, words=4, run_on=run_on, **OPTIONS) == expected).all()
 
 
 def test_block_scales_come_from_tensor_memory(run_on):
-    _, images, doubled = _product(128, 16, kind="f8f6f4", type_name="e4m3", span=32)
+    _, images, doubled = product(128, 16, kind="f8f6f4", type_name="e4m3", span=32)
     exponents = np.random.default_rng(0).integers(-2, 3, (2, 128, 4))
     issue = (
         descriptor("%rd0", 0, 8 << 16 | 64 << 32 | 6 << 61 | BLACKWELL)
@@ -121,7 +119,7 @@ def test_block_scales_come_from_tensor_memory(run_on):
         tcgen05.mma.cta_group::1.kind::mxf8f6f4.block_scale [%r10], %rd0, %rd1, %r12, [%r14], [%r15], %p0;"""
     expected = doubled / 2 * 2.0 ** (exponents[0, :, 3, None] + exponents[1, :16, 1])
     assert (
-        run(_kernel(issue, 16), images, words=16, run_on=run_on, **OPTIONS).view(np.float32) == expected
+        run(kernel(issue, 16), images, words=16, run_on=run_on, **OPTIONS).view(np.float32) == expected
     ).all()
 
 
@@ -162,18 +160,18 @@ ALLOCATE = "@%p2 tcgen05.alloc"
     ],
 )
 def test_a_wrong_use_by_a_pair_is_reported(old, new, words, against):
-    issue, images, _ = _product(256, 32, blocks=2)
+    issue, images, _ = product(256, 32, blocks=2)
     failure = failure_of(
-        edited(_kernel(issue, 32, 2), old, new), images, words=32, blocks=2, cluster=2, **OPTIONS
+        edited(kernel(issue, 32, 2), old, new), images, words=32, blocks=2, cluster=2, **OPTIONS
     )
     assert words in failure.headline
     assert against in failure.details.get("against", "")
 
 
 def test_what_a_descriptor_asks_beyond_the_executor_is_refused():
-    issue, images, _ = _product(128, 16, codes=1 << 4 | 1 << 2)
+    issue, images, _ = product(128, 16, codes=1 << 4 | 1 << 2)
     with pytest.raises(CannotRun, match="sparse"):
-        run(_kernel(issue, 16), images, words=16, **OPTIONS)
+        run(kernel(issue, 16), images, words=16, **OPTIONS)
 
 
 def test_a_store_is_loaded_again_and_must_end_before_the_columns_are_freed(run_on):
@@ -181,7 +179,7 @@ def test_a_store_is_loaded_again_and_must_end_before_the_columns_are_freed(run_o
         f"add.u32 %r13, %t, 1000; tcgen05.st.sync.aligned.32x32b.x2.b32 [%r11], {{%t, %r13}}; {AWAIT_STORES}"
     )
     image, thread = np.zeros((1, SIZE), np.uint8), np.arange(128)[:, None]
-    body = edited(_kernel("", 2), "tcgen05.ld", f"{store} tcgen05.ld")
+    body = edited(kernel("", 2), "tcgen05.ld", f"{store} tcgen05.ld")
     assert (run(body, image, words=2, run_on=run_on, **OPTIONS) == thread + np.array([0, 1000])).all()
     unawaited = edited(body, "/* last */", edited(store, AWAIT_STORES))
     assert "before the wait for the tcgen05.st" in failure_of(unawaited, image, words=2, **OPTIONS).headline

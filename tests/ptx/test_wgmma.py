@@ -18,7 +18,7 @@ FENCE, COMMIT, WAIT = (
 OPTIONS = {"threads": 128, "shared": SIZE + 8}
 
 
-def _product(types, n, span, transposes=(0, 0), in_registers=False, start=0, signs=(1, 1)):
+def product(types, n, span, transposes=(0, 0), in_registers=False, start=0, signs=(1, 1)):
     """Returns PTX that sets D to A B and adds A B once more, its inputs, and a check of its output."""
     d_type, a_type, b_type = types.split()
     a_dtype = DTYPES["f32" if a_type == "tf32" else a_type]
@@ -59,7 +59,7 @@ def _product(types, n, span, transposes=(0, 0), in_registers=False, start=0, sig
 
 
 def _check(run_on, *arguments, **options):
-    body, image, count, is_right = _product(*arguments, **options)
+    body, image, count, is_right = product(*arguments, **options)
     assert is_right(run(body, image, words=count, run_on=run_on, **OPTIONS))
 
 
@@ -137,7 +137,7 @@ COPY_TO_B = f"@%p3 cp.async.ca.shared.global [%shared+{B_START}], [%base], 4; cp
     ],
 )
 def test_a_broken_rule_is_a_race(old, new, words, against):
-    body, image, count, _ = _product("f32 f16 f16", 8, 32, in_registers=True)
+    body, image, count, _ = product("f32 f16 f16", 8, 32, in_registers=True)
     failure = failure_of(edited(body, old, new), image, words=count, **OPTIONS)
     assert (failure.kind, words in failure.headline) == ("race", True), failure
     assert against in failure.details.get("against", "")
@@ -153,11 +153,11 @@ def test_a_broken_rule_is_a_race(old, new, words, against):
     ids=["one warp's wait is the warpgroup's", "a move only renames", "the same shape needs no fence"],
 )
 def test_what_the_rules_allow(old, new):
-    body, image, count, is_right = _product("f32 f16 f16", 8, 32, in_registers=True)
+    body, image, count, is_right = product("f32 f16 f16", 8, 32, in_registers=True)
     assert is_right(run(edited(body, old, new), image, words=count, **OPTIONS))
 
 
 def test_a_warp_that_stays_away_is_a_deadlock():
-    body, image, count, _ = _product("f32 f16 f16", 8, 32)
+    body, image, count, _ = product("f32 f16 f16", 8, 32)
     body = edited(body, FENCE, f"setp.ge.u32 %p2, %t, 96; @%p2 exit; {FENCE}")
     assert "warps 0, 1, 2 of" in failure_of(body, image, words=count, **OPTIONS).details["waiting"]

@@ -1,5 +1,6 @@
 """PTX's types as NumPy's, and the names that the executor's files share."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -55,6 +56,7 @@ def float_limits(dtype: DType) -> Any:
     return (np if issubclass(dtype.type, np.floating) else _ml_dtypes()).finfo(dtype)
 
 
+@cache
 def bits_of(type_name: str) -> int:
     return 1 if type_name == "pred" else 8 * DTYPES[type_name].itemsize
 

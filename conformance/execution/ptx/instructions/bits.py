@@ -7,6 +7,7 @@ import numpy as np
 from conformance.execution.ptx.instructions.table import compute, spelling
 from conformance.execution.ptx.state.machine import Step
 from conformance.execution.ptx.state.operands import Operands, integer
+from conformance.execution.ptx.syntax.instruction import Integer
 from conformance.execution.ptx.types import DTYPES, Array, bits_of
 
 LOGIC = {"and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor}
@@ -46,6 +47,9 @@ def shift(operands: Operands, name: str, type_name: str) -> Step:
         DTYPES[type_name],
         bits_of(type_name),
     )
+    if isinstance(distance := operands.take(3)[2], Integer):
+        fixed = np.array([min(distance.value % (1 << 32), width)], dtype)
+        return compute(operands, lambda a, _: move(a, fixed), type_name, type_name, "u32")
     limit = np.array([width], np.uint32)
     return compute(
         operands, lambda a, b: move(a, np.minimum(b, limit).astype(dtype)), type_name, type_name, "u32"

@@ -8,7 +8,7 @@ from conformance.execution.ptx.instructions import rounding
 from conformance.execution.ptx.instructions.elements import ELEMENT_BITS, values_of
 from conformance.execution.ptx.instructions.table import compute, spelling
 from conformance.execution.ptx.state.machine import Step
-from conformance.execution.ptx.state.operands import Operands
+from conformance.execution.ptx.state.operands import Operands, register_bits
 from conformance.execution.ptx.types import DTYPES, Array, Unsupported, bits_of, float_limits
 
 _INTEGER = r"([su](?:8|16|32|64))"
@@ -20,6 +20,8 @@ _MODE = r"(rn|rz|rm|rp)"
 def _convert(operands: Operands, function: Callable[[Array], Array], result: str, source: str) -> Step:
     destination, origin = operands.take(2)
     (target, widen), read = operands.widening(destination, result), operands.reader(origin, source)
+    if register_bits(destination) == bits_of(result):
+        return lambda machine: machine.write(target, function(read(machine.registers)))
     return lambda machine: machine.write(target, widen(function(read(machine.registers))))
 
 

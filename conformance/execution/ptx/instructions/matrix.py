@@ -71,12 +71,17 @@ def accumulate(
     function: Callable[[Machine, Array], Array],
 ) -> Collective:
     """`function` takes the elements of C, and gives the elements of D."""
-    d_slots, c_slots = (_slots(operands, operand, layout, type_name) for operand in d_and_c)
+    d_slots, c_slots = (tuple(_slots(operands, operand, layout, type_name)) for operand in d_and_c)
     dtype = DTYPES[type_name]
 
     def step(machine: Machine) -> None:
-        c = _rows(machine, [machine.registers[slot] for slot in c_slots])
-        for slot, values in zip(d_slots, function(machine, c.view(dtype)).view(c.dtype), strict=True):
+        registers = [machine.registers[slot] for slot in c_slots]
+        # After another mma, the registers are the rows of its result already.
+        c = remembered(machine, c_slots, registers, lambda: _rows(machine, registers))
+        d = function(machine, c.view(dtype)).view(c.dtype)
+        rows = list(d)
+        machine.matrices[d_slots] = rows, d
+        for slot, values in zip(d_slots, rows, strict=True):
             machine.write(slot, values)
 
     return Collective(step)

@@ -39,7 +39,7 @@ def move(operands: Operands, type_name: str) -> Step:
 
         def pack(machine: Machine) -> None:
             machine.write(
-                target, side_by_side([read(machine.registers) for read in readers]).view(whole_dtype)[:, 0]
+                target, _side_by_side([read(machine.registers) for read in readers]).view(whole_dtype)[:, 0]
             )
 
         return pack
@@ -53,7 +53,7 @@ def move(operands: Operands, type_name: str) -> Step:
     return unpack
 
 
-def side_by_side(registers: list[Array]) -> Array:
+def _side_by_side(registers: list[Array]) -> Array:
     rows = np.empty((max(map(len, registers)), len(registers)), registers[0].dtype)
     for column, register in enumerate(registers):
         rows[:, column] = register
@@ -119,7 +119,7 @@ def load(operands: Operands, modifiers: str, count: str | None, type_name: str) 
         else:
             loaded = machine.spaces[space].load(machine.selected(addresses), size, machine.threads)
             write = machine.write_selected
-        columns = np.ascontiguousarray(loaded.view(dtype).reshape(-1, len(targets)).T)
+        columns = loaded.view(dtype).reshape(-1, len(targets)).T.copy() if count else (loaded.view(dtype),)
         for (slot, widen), values in zip(targets, columns, strict=True):
             write(slot, widen(values))
 
@@ -140,7 +140,8 @@ def store(operands: Operands, modifiers: str, count: str | None, type_name: str)
     _access_size(count, type_name)
 
     def access(machine: Machine, space: str, addresses: Indices) -> None:
-        values = side_by_side([machine.selected(read(machine.registers)) for read in readers])
+        columns = [machine.selected(read(machine.registers)) for read in readers]
+        values = _side_by_side(columns) if count else np.ascontiguousarray(columns[0])[:, None]
         machine.spaces[space].store(machine.selected(addresses), values.view(np.uint8), machine.threads)
         machine.changes += 1
 

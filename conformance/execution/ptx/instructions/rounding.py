@@ -8,6 +8,7 @@ from conformance.execution.ptx.types import Array, DType, float_limits
 
 TO_INTEGER = {"rn": np.rint, "rz": np.trunc, "rm": np.floor, "rp": np.ceil}
 
+_CANONICAL_NANS = {2: 0x7FFF, 4: 0x7FFFFFFF}
 _SPLITTER = 2.0**27 + 1
 
 
@@ -28,8 +29,9 @@ def canonical(values: Array) -> Array:
     """Every NaN narrower than f64 becomes the one that a GPU gives: all ones but the sign."""
     if values.itemsize == 8 or not np.count_nonzero(is_nan := np.isnan(values)):
         return values
-    bits = values.view(f"u{values.itemsize}")
-    return np.where(is_nan, ~bits.dtype.type(0) >> 1, bits).view(values.dtype)
+    return np.where(is_nan, _CANONICAL_NANS[values.itemsize], values.view(f"u{values.itemsize}")).view(
+        values.dtype
+    )
 
 
 def to_tf32(values: Array, mode: str) -> Array:
@@ -69,15 +71,19 @@ def add_narrow(a: Array, b: Array, dtype: DType, mode: str) -> Array:
     total = a + b
     result = total.astype(dtype)
     # If the narrow type holds the float64 sum, whatever that sum lost was far too small to matter.
-    if not np.count_nonzero(doubtful := result != total):
+    if not (count := np.count_nonzero(doubtful := result != total)):
         return result
+    if nans := np.count_nonzero(is_nan := np.isnan(total)):
+        np.putmask(result.view(f"u{dtype.itemsize}"), is_nan, _CANONICAL_NANS[dtype.itemsize])
+        if nans == count:
+            return result
+        doubtful ^= is_nan
     if dtype.kind == "f":
         # Otherwise it matters only if the sum has landed on a tie, whose low bits are all zero.
         doubtful &= total.view(np.int64) & (1 << 28) - 1 == 0
     if np.count_nonzero(doubtful):
-        first, second = (np.broadcast_to(each, total.shape)[doubtful] for each in (a, b))
-        result[doubtful] = narrow(_sum_rounded_to_odd(first, second), dtype, mode)
-    return canonical(result)
+        return canonical(narrow(_sum_rounded_to_odd(a, b), dtype, mode))
+    return result
 
 
 def fma(a: Array, b: Array, c: Array, mode: str = "rn") -> Array:

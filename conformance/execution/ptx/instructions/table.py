@@ -61,7 +61,16 @@ def compute(operands: Operands, function: Callable[..., Array], result: str, *so
 
     def two(machine: Machine) -> None:
         registers = machine.registers
-        machine.write(target, function(registers[a].view(a_type), registers[b].view(b_type)))
+        first, second = registers[a], registers[b]
+        # A view costs a fifth of a small operation, and most registers have the right type already.
+        values = function(
+            first if first.dtype is a_type else first.view(a_type),
+            second if second.dtype is b_type else second.view(b_type),
+        )
+        if machine.everyone:
+            registers[target] = values
+        else:
+            machine.write(target, values)
 
     def three(machine: Machine) -> None:
         registers = machine.registers

@@ -66,7 +66,9 @@ def load(entry: Entry) -> Program:
         start: instructions[start : run.following - isinstance(run.ending, Wait)]
         for start, run in runs.items()
     }
-    for start, registers in temporaries_by_run(instructions, spans).items():
+    # Threads stand at a wait while other runs go on, so its operands must last.
+    waits = [run.last for run in runs.values() if isinstance(run.ending, Wait)]
+    for start, registers in temporaries_by_run(spans, waits).items():
         runs[start].temporaries = [symbols.register(register) for register in registers]
         symbols.temporaries.update(runs[start].temporaries)
     sizes = [register.itemsize for register in symbols.initial]

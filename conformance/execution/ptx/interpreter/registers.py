@@ -1,6 +1,6 @@
 """What can be told about an entry's registers before it runs."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 
 from conformance.execution.ptx.state.machine import Step
 from conformance.execution.ptx.state.operands import Symbols
@@ -8,37 +8,39 @@ from conformance.execution.ptx.syntax.instruction import Address, Instruction, R
 
 
 def temporaries_by_run(
-    instructions: list[Instruction], runs: dict[int, list[Instruction]]
+    runs: dict[int, list[Instruction]], others: list[Instruction]
 ) -> dict[int, list[Register]]:
     """For each run, the registers that it alone names, and sets for all its threads before it reads them.
 
     What other threads hold in such a register never matters. So a write need not keep their values, which
-    saves a pass over all threads, and its array can go when the run ends.
+    saves a pass over all threads, and its array can go when the run ends. `others` are in no run.
     """
-    named = {id(each): list(registers_in(each.guard, *each.operands)) for each in instructions}
-    mentions = Counter(register for registers in named.values() for register in registers)
-    temporaries = {}
+    # None for a register that must last.
+    owners: dict[Register, int | None] = dict.fromkeys(
+        register for each in others for register in registers_in(each.guard, *each.operands)
+    )
     for start, run in runs.items():
-        here, is_candidate = Counter[Register](), dict[Register, bool]()
         for instruction in run:
-            registers, results = named[id(instruction)], _results(instruction)
-            here.update(registers)
-            for register in registers:
-                if register in results and instruction.guard:
-                    is_candidate[register] = False
-                elif register not in is_candidate:
-                    is_candidate[register] = register in results and registers.count(register) == 1
-        temporaries[start] = [
-            each for each, fits in is_candidate.items() if fits and here[each] == mentions[each]
-        ]
+            results, sources = _results_and_sources(instruction)
+            for register in sources:
+                if owners.get(register) != start:
+                    owners[register] = None
+            for register in results:
+                if instruction.guard or owners.setdefault(register, start) != start:
+                    owners[register] = None
+    temporaries = defaultdict[int, list[Register]](list)
+    for register, owner in owners.items():
+        if owner is not None:
+            temporaries[owner].append(register)
     return temporaries
 
 
-def _results(instruction: Instruction) -> list[Register]:
+def _results_and_sources(instruction: Instruction) -> tuple[list[Register], list[Register]]:
     """A `wgmma` reads its first operand too. Any other that only reads it must have had it set elsewhere."""
-    if not instruction.operands or instruction.opcode.startswith("wgmma"):
-        return []
-    return [] if isinstance(first := instruction.operands[0], Address) else list(registers_in(first))
+    operands = instruction.operands
+    if not operands or isinstance(operands[0], Address) or instruction.opcode.startswith("wgmma"):
+        return [], registers_in(instruction.guard, *operands)
+    return registers_in(operands[0]), registers_in(instruction.guard, *operands[1:])
 
 
 def follow_wgmma_registers(instructions: list[Instruction], symbols: Symbols) -> dict[int, Step]:

@@ -50,8 +50,7 @@ class Scheduler:
         try:
             with np.errstate(all="ignore"):
                 while self._ready or self._wake():
-                    start = min(self._ready)
-                    self._enter(start, self._ready.pop(start))
+                    self._enter(*self._next())
             if self._waiting or self._awaiting_lanes or self._polling:
                 raise describe_deadlock(
                     machine, self._runs, self._waiting, self._awaiting_lanes, self._polling
@@ -65,6 +64,11 @@ class Scheduler:
             )
             details = {"instruction": str(instruction), "at": instruction.place, "in": who}
             raise Failure(violation.kind, violation.headline, details | violation.details) from None
+
+    def _next(self) -> tuple[int, Mask]:
+        """Takes the threads to run now. Any other choice must give the same verdict."""
+        start = min(self._ready)
+        return start, self._ready.pop(start)
 
     def _enter(self, start: int, mask: Mask) -> None:
         machine, run = self._machine, self._runs.get(start)
@@ -81,11 +85,13 @@ class Scheduler:
 
     def _execute(self, start: int, run: Run) -> None:
         machine = self._machine
-        ordering, partners = machine.ordering, machine.partners
-        for ordering.instruction, step in run.steps:
+        ordering, steps = machine.ordering, iter(run.steps)
+        if machine.partners:
+            ordering.instruction, meeting = next(steps)
+            meeting(machine)
+            machine.partners = None
+        for ordering.instruction, step in steps:
             step(machine)
-            if partners:
-                machine.partners = partners = None
         ordering.instruction = run.last
         self._leave(start, run, machine.mask)
         registers, initial = machine.registers, self._program.symbols.initial

@@ -10,7 +10,7 @@ from conformance.arch import WARP_SIZE
 from conformance.execution.plan import Launch
 from conformance.execution.ptx.grid import Grid
 from conformance.execution.ptx.state.launcher import Launcher
-from conformance.execution.ptx.state.memory import Addressable, GlobalMemory, Scratch
+from conformance.execution.ptx.state.memory import Addressable, GlobalMemory, Parameters, Scratch
 from conformance.execution.ptx.state.operands import Reader, Symbols
 from conformance.execution.ptx.state.shared_memory import RANK_SHIFT, ClusterMemory, SharedMemory
 from conformance.execution.ptx.state.tensor_memory import TensorMemory
@@ -54,7 +54,7 @@ class Machine:
         self.barriers = BlockBarriers(ordering, self.exited)
         self.cluster_barrier = ClusterBarrier(ordering, self.exited)
 
-        params = Scratch("the parameters", symbols.static_bytes["param"], np.zeros_like(grid.threads))
+        params = Parameters("the parameters", symbols.static_bytes["param"], np.zeros_like(grid.threads))
         for offset, value in zip(symbols.parameter_offsets, launch.parameters, strict=True):
             params.content[offset : offset + len(value)] = np.frombuffer(value, np.uint8)
         self.shared = SharedMemory(
@@ -110,8 +110,9 @@ class Machine:
     def run_where(self, condition: Array, step: Step) -> None:
         """Run `step` for those of the selected threads where `condition` holds."""
         selection = self.mask, self.threads, self.everyone
-        self.select(self.mask & condition)
-        if self.threads.size:
+        if len(condition) > 1:
+            self.select(self.mask & condition)
+        if self.threads.size and (len(condition) > 1 or condition[0]):
             step(self)
         self.mask, self.threads, self.everyone = selection
 

@@ -105,6 +105,16 @@ class Scratch(Space):
         return f"at byte {address - FIRST_ADDRESS:,} of {self._name}, which has {self.size:,}"
 
 
+class Parameters(Scratch):
+    """The one copy of a launch's parameters. Nearly every load from it is the same for all threads."""
+
+    def load(self, addresses: Indices, size: int, threads: Indices) -> Array:
+        offset = int(addresses[0]) - FIRST_ADDRESS
+        if len(addresses) == 1 and offset % size == 0 and 0 <= offset <= self.size - size:
+            return self._units[size][offset // size, None]
+        return super().load(addresses, size, threads)
+
+
 class GlobalMemory(Space):
     """The windows of all buffers, packed, with a forbidden gap after each."""
 

@@ -1,6 +1,7 @@
 """Gives each operand a slot in the register file. Constants and addresses of variables get one too."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 
@@ -61,9 +62,9 @@ class Symbols:
     def slot(self, operand: Operand, type_name: str) -> int:
         """For a register of the type's width, a constant, a variable's address or the sink."""
         bits = bits_of(type_name)
+        if type(operand) is Register and operand.bits == bits:
+            return self.register(operand)
         match operand:
-            case Register() if operand.bits == bits:
-                return self.register(operand)
             case Integer(value) if "f" not in type_name:
                 return self._slot((value, bits), int(value != 0) if bits == 1 else value, bits)
             case FloatBits(value) if operand.bits == bits:
@@ -96,6 +97,7 @@ class Symbols:
         return self._slots[key]
 
 
+@lru_cache(maxsize=1024)
 def _uniform(value: int, bits: int) -> Array:
     if bits == 128:
         return np.frombuffer((value % (1 << bits)).to_bytes(16, "little"), DTYPES["b128"])
@@ -175,6 +177,8 @@ class Operands:
         type_name = raw_type(register_bits(operand.base) or 64)
         slot, dtype = self.slot(operand.base, type_name), DTYPES[type_name]
         offset = _uniform(operand.offset, bits_of(type_name))
+        if not operand.offset:
+            return lambda registers: registers[slot].view(dtype).astype(np.int64)
         if type_name == "b64":
             return lambda registers: (registers[slot].view(dtype) + offset).view(np.int64)
         return lambda registers: (registers[slot].view(dtype) + offset).astype(np.int64)

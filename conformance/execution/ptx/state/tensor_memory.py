@@ -1,6 +1,7 @@
 """Blackwell's tensor memory: for each block, 128 lanes of 512 words, handed out by columns."""
 
 from collections import defaultdict
+from collections.abc import Callable
 
 import numpy as np
 
@@ -88,25 +89,34 @@ class TensorMemory:
 
     def read(self, block: int, cells: Indices, columns: Indices, thread: int, stream: Stream) -> None:
         """Notes a read of those cells of each column. The caller takes the words."""
-        access = self._access(block, cells, columns, thread, stream)
-        self._note_use(block, access, self._history.read(access))
+        self._note(self._history.read, block, cells, columns, thread, stream)
 
     def write(self, block: int, cells: Indices, columns: Indices, thread: int, stream: Stream) -> None:
-        access = self._access(block, cells, columns, thread, stream)
-        self._note_use(block, access, self._history.write(access))
+        self._note(self._history.write, block, cells, columns, thread, stream)
 
-    def _access(self, block: int, cells: Indices, columns: Indices, thread: int, stream: Stream) -> Access:
-        last = int(columns.max())
+    def _note(
+        self,
+        record: Callable[[Access], int],
+        block: int,
+        cells: Indices,
+        columns: Indices,
+        thread: int,
+        stream: Stream,
+    ) -> None:
+        warp, peer, last = (
+            int(self._grid.warp_of[thread]),
+            block - thread // self._grid.block_size,
+            int(columns.max()),
+        )
+        # A race with the freeing of these columns comes first, since its report names that too.
+        if last < COLUMNS:
+            indices = (block * _CELLS_PER_COLUMN + cells[:, None]) * COLUMNS + columns
+            time = record(Access(indices, _CELL, warp, stream, peer))
+            self._lifetimes.use(block, warp, self._ordering.column(stream, warp), time)
         if last >= COLUMNS or not self._is_allocated[block].take(columns).all():
             span = f"columns {int(columns.min())} to {last} of tensor memory"
             headline = f"an access to {span}, which {self._grid.describe_block(block)} has not all allocated"
             raise Violation(FailureKind.OUT_OF_BOUNDS, headline, thread)
-        indices = (block * _CELLS_PER_COLUMN + cells[:, None]) * COLUMNS + columns
-        peer = block - thread // self._grid.block_size
-        return Access(indices, _CELL, int(self._grid.warp_of[thread]), stream, peer)
-
-    def _note_use(self, block: int, access: Access, time: int) -> None:
-        self._lifetimes.use(block, access.warps, self._ordering.column(access.stream, access.warps), time)
 
 
 def _describe_cell(offset: int) -> str:

@@ -14,8 +14,7 @@ _WIDEST = 16
 # A write is remembered as its time above these bits, and its agent's column in them.
 _COLUMN_BITS = 24
 _COLUMN_MASK = (1 << _COLUMN_BITS) - 1
-_SYNCHRONOUS = (Stream.READS, Stream.WRITES)
-_GENERIC_PROXY = (*_SYNCHRONOUS, Stream.COPIES)
+_GENERIC_PROXY = (Stream.READS, Stream.WRITES, Stream.COPIES)
 
 _UNFINISHED_WRITES = {
     Stream.COPIES: "before the wait for the cp.async that fills it",
@@ -56,7 +55,7 @@ class _Plane:
     entries: Array
     """For writes, the last one to each piece. For reads, the time of the last by each possible reader."""
     touched: Array | None
-    """For small pieces, which of the widest pieces hold any entry."""
+    """For pieces of 1 or 2 bytes, which of the widest pieces hold any entry."""
     readers: Array | None = None
     """The column of each possible reader, by the block that owns the memory."""
     latest: int = 0
@@ -105,28 +104,27 @@ class History:
     def _check_against_writes(self, access: Access, verb: str) -> None:
         ordering, is_generic = self._ordering, access.stream in _GENERIC_PROXY
         for plane in self._writes.values():
-            needs_fence = plane.stream in AFTER_A_PROXY_FENCE and not is_generic
-            if not needs_fence and self._is_settled(plane):
+            fenced = None if is_generic else AFTER_A_PROXY_FENCE.get(plane.stream)
+            settled = 0 if fenced else ordering.settled.get(plane.stream, 0)
+            stamps = self._entries_under(plane, access) if plane.latest > settled else None
+            if stamps is None or int(stamps.max()) >> _COLUMN_BITS <= settled:
                 continue
-            if not (found := self._overlapping(plane, access)):
-                continue
-            pieces, stamps = found
+            pieces = _split(access, plane.size)
             times, columns = stamps >> _COLUMN_BITS, stamps & _COLUMN_MASK
             self._require_known(pieces, verb, times, columns, True)
-            if needs_fence:
-                assert plane.stream
-                fenced = ordering.column(AFTER_A_PROXY_FENCE[plane.stream], columns)
-                if np.count_nonzero(unfenced := times > self._known(pieces, fenced)):
-                    cause = "by asynchronous hardware, with no fence.proxy.async since a thread wrote it"
-                    raise self._race(pieces, verb, unfenced, times, columns, True, cause)
+            if fenced and np.count_nonzero(
+                unfenced := times > self._known(pieces, ordering.column(fenced, columns))
+            ):
+                cause = "by asynchronous hardware, with no fence.proxy.async since a thread wrote it"
+                raise self._race(pieces, verb, unfenced, times, columns, True, cause)
 
     def _check_against_reads(self, access: Access) -> None:
         """By the allowance `reads_need_no_proxy_fence` of docs/findings.md, order alone is enough here."""
         for plane in self._reads.values():
-            if self._is_settled(plane) or not (found := self._overlapping(plane, access)):
-                continue
-            pieces, times = found
-            if np.count_nonzero(times):
+            settled = self._ordering.settled.get(plane.stream, 0)
+            times = self._entries_under(plane, access) if plane.latest > settled else None
+            if times is not None and times.max() > settled:
+                pieces = _split(access, plane.size)
                 assert plane.readers is not None
                 blocks = pieces.warps // self._grid.warps_per_block + pieces.peer
                 columns = plane.readers.take(blocks, axis=0)
@@ -147,22 +145,19 @@ class History:
         known: Array = clocks.take(access.warps * clocks.shape[1] + columns)
         return known
 
-    def _is_settled(self, plane: _Plane) -> bool:
-        return plane.stream in _SYNCHRONOUS and plane.latest <= self._ordering.settled
-
-    def _overlapping(self, plane: _Plane, access: Access) -> tuple[Access, Array] | None:
-        """The access in pieces no larger than the plane's, and the plane's entry for each."""
-        if plane.size >= access.size:
-            indices = (
-                access.indices if plane.size == access.size else access.indices * access.size // plane.size
-            )
-            return access, plane.entries.take(indices, axis=0)
-        assert plane.touched is not None
-        if not np.count_nonzero(plane.touched.take(access.indices * access.size // _WIDEST)):
+    def _entries_under(self, plane: _Plane, access: Access) -> Array | None:
+        """The plane's entries for each piece of the access. One that spans several gets another axis."""
+        if plane.size == access.size:
+            return plane.entries.take(access.indices, axis=0)
+        if plane.size > access.size:
+            return plane.entries.take(access.indices // (plane.size // access.size), axis=0)
+        if (
+            plane.touched is not None
+            and not plane.touched.take(access.indices // (_WIDEST // access.size)).any()
+        ):
             return None
-        parts, wider = access.size // plane.size, _with_another_axis(access)
-        pieces = wider._replace(indices=wider.indices * parts + np.arange(parts), size=plane.size)
-        return pieces, plane.entries.take(pieces.indices, axis=0)
+        grouped = plane.entries.reshape(-1, access.size // plane.size, *plane.entries.shape[1:])
+        return grouped.take(access.indices, axis=0)
 
     def _plane_for_reading(self, access: Access) -> tuple[_Plane, Warps]:
         """Also returns the place of each warp among the plane's readers."""
@@ -184,7 +179,7 @@ class History:
 
     def _new_plane(self, access: Access, per_piece: tuple[int, ...], dtype: type) -> _Plane:
         total = self._share * self._grid.block_count
-        touched = np.zeros(total // _WIDEST, np.bool_) if access.size < _WIDEST else None
+        touched = np.zeros(total // _WIDEST, np.bool_) if access.size < 4 else None
         entries: Array = np.zeros((total // access.size, *per_piece), dtype)
         return _Plane(access.size, access.stream, entries, touched)
 
@@ -220,3 +215,11 @@ class History:
 
 def _with_another_axis(access: Access) -> Access:
     return access._replace(indices=access.indices[..., None], warps=np.asarray(access.warps)[..., None])
+
+
+def _split(access: Access, size: int) -> Access:
+    """The same access in pieces of at most that size, to match what `_entries_under` returns."""
+    if access.size <= size:
+        return access
+    parts, wider = access.size // size, _with_another_axis(access)
+    return wider._replace(indices=wider.indices * parts + np.arange(parts), size=size)

@@ -44,7 +44,10 @@ class Stream(IntEnum):
 
 # A warp always knows its own actions of the streams before this one. For the others it must wait.
 _FIRST_ASYNCHRONOUS = Stream.COPIES
-AFTER_A_PROXY_FENCE = {Stream.WRITES: Stream.FENCED_WRITES, Stream.COPIES: Stream.FENCED_COPIES}
+AFTER_A_PROXY_FENCE: dict[Stream | None, Stream] = {
+    Stream.WRITES: Stream.FENCED_WRITES,
+    Stream.COPIES: Stream.FENCED_COPIES,
+}
 
 
 class Ordering:
@@ -72,8 +75,8 @@ class Ordering:
         """What each warp knew at its last fence: of any scope, and of one that spans the cluster."""
         self._columns_taken = [self.stream_columns] * grid.cluster_count
         self._actions: list[tuple[Instruction, int | None]] = []
-        self.settled = 0
-        """Every warp knows the synchronous actions of its cluster up to this time."""
+        self.settled: dict[Stream | None, int] = {}
+        """For some streams, a time up to which every warp knows all of them. It only saves checks."""
 
     @property
     def now(self) -> int:
@@ -126,12 +129,14 @@ class Ordering:
 
     def synchronise_blocks(self, blocks: Indices) -> None:
         """Every warp of each block learns what the others know."""
-        grid = self.grid
+        grid, now = self.grid, self.tick()
         by_block = self.clocks.reshape(grid.block_count, grid.warps_per_block, -1)
         clocks = by_block[blocks]
-        by_block[blocks] = np.maximum(clocks, np.minimum(clocks.max(axis=1, keepdims=True), self.tick()))
+        common = np.minimum(clocks.max(axis=1, keepdims=True), now)
+        by_block[blocks] = np.maximum(clocks, common)
         if blocks.size == grid.cluster_count == grid.block_count:
-            self.settled = self.now
+            copies = int(common[..., self.columns(Stream.COPIES)].min())
+            self.settled = {Stream.READS: now, Stream.WRITES: now, Stream.COPIES: copies}
 
     def fence(self, warps: Indices, within_block: bool) -> None:
         """Sets aside what a later relaxed arrival publishes."""
@@ -143,7 +148,8 @@ class Ordering:
     def fence_proxies(self, warps: Indices) -> None:
         """Shows the writes that the warps know of to the asynchronous hardware."""
         now = self.tick()
-        for written, fenced in AFTER_A_PROXY_FENCE.items():
+        for written in (Stream.WRITES, Stream.COPIES):
+            fenced = AFTER_A_PROXY_FENCE[written]
             self.learn(
                 warps, self.columns(fenced), np.minimum(self.clocks[warps, self.columns(written)], now)
             )

@@ -1,6 +1,5 @@
 """An instruction and its operands, with every name resolved to what it stands for."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -97,13 +96,15 @@ class Instruction(NamedTuple):
         return f"line {self.line} of the PTX" + (f", from {self.source}" if self.source else "")
 
 
-def registers_in(*operands: Operand | None) -> Iterator[Register]:
+def registers_in(*operands: Operand | None) -> list[Register]:
+    registers = []
     for operand in operands:
         if isinstance(operand, Register):
-            yield operand
+            registers.append(operand)
         elif isinstance(operand, Vector):
-            yield from registers_in(*operand.items)
+            registers += registers_in(*operand.items)
         elif isinstance(operand, Address):
-            yield from registers_in(operand.base, *operand.coordinates)
+            registers += registers_in(operand.base, *operand.coordinates)
         elif isinstance(operand, Negated):
-            yield from registers_in(operand.predicate)
+            registers += registers_in(operand.predicate)
+    return registers
