@@ -235,3 +235,8 @@ def test_bytes_that_a_thread_completes_publish_only_what_it_has_fenced(run_on):
     body = edited(ONE_VALUE, PUBLISH, publish)
     assert (run(body, threads=64, target="100", run_on=run_on)[32:, 0] == THREAD[:32]).all()
     assert failure_of(edited(body, "fence.proxy.async;"), threads=64, target="100").kind == "race"
+
+
+def test_a_write_over_an_mbarrier_is_a_fault():
+    body = edited(BY_MBARRIERS, "bar.sync 0;", f"@%p3 st.shared.b8 [{FULL}], 0; bar.sync 0;")
+    assert "has been overwritten" in failure_of(body, threads=64).headline

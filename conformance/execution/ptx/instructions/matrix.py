@@ -80,7 +80,8 @@ def accumulate(
         c = remembered(machine, c_slots, registers, lambda: _rows(machine, registers))
         d = function(machine, c.view(dtype)).view(c.dtype)
         rows = list(d)
-        machine.matrices[d_slots] = rows, d
+        if machine.everyone:
+            machine.matrices[d_slots] = rows, d
         for slot, values in zip(d_slots, rows, strict=True):
             machine.write(slot, values)
 

@@ -18,6 +18,8 @@ from conformance.verdict import FailureKind
 RANK_SHIFT = 24
 OFFSET_MASK = (1 << RANK_SHIFT) - 1
 _MBARRIER_BYTES = 8
+# The bytes of an mbarrier hold this, so that a stray write to them shows.
+_MBARRIER_MARK = 0x6D62617272696572
 
 
 class SharedMemory(Scratch):
@@ -112,11 +114,17 @@ class SharedMemory(Scratch):
             raise Violation(
                 FailureKind.RACE, f"the mbarrier at {place} is used before it is initialised", thread
             )
+        if (
+            self._units[_MBARRIER_BYTES].item((block * self.share + offset) // _MBARRIER_BYTES)
+            != _MBARRIER_MARK
+        ):
+            raise Violation(FailureKind.FAULT, f"{barrier} has been overwritten", thread)
         return barrier
 
     def initialise_mbarrier(self, address: int, count: int, thread: int) -> None:
         block, offset = self.find(address, _MBARRIER_BYTES, thread)
         warp = int(self._grid.warp_of[thread])
+        self._units[_MBARRIER_BYTES][(block * self.share + offset) // _MBARRIER_BYTES] = _MBARRIER_MARK
         self.mbarriers[block, offset] = Mbarrier(self._ordering, self._lifetimes, block, offset, count, warp)
 
     def chunk_indices(self, blocks: Array | int, offsets: Indices, thread: int) -> Indices:
