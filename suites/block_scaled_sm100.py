@@ -29,6 +29,8 @@ formats = Suite(
     nvfp4,
     replace(nvfp4, schedule="o_vs16_2sm", output=f32, alignment=(32, 32, 4), **two_sms),
     replace(nvfp4, schedule="o_vs16_1sm", scales=(ue8m0, 16), tile=(128, 192, 256)),
+    # At this width the two stages of the accumulators overlap in tensor memory.
+    replace(nvfp4, schedule="o_vs16_1sm", tile=(128, 256, 256)),
     replace(mxfp4, schedule="o_vs32_1sm", layouts=TNN, stages=3),
     replace(mxfp4, schedule="o_vs32_2sm", stream_k=True, **two_sms),
     replace(mxfp6, schedule="q_1sm"),

@@ -58,7 +58,7 @@ def _kernels():
     body, image, count, _ = wgmma.product("f32 f16 f16", 8, 32)
     yield "wgmma", body, image, wgmma.OPTIONS | {"words": count}, [wgmma.WAIT, wgmma.COMMIT, wgmma.FENCE]
     issue, images, _ = tensors.product(256, 32, blocks=2)
-    needed = [tensors.AWAIT_PRODUCT, tensors.AWAIT_LOADS, f"/* last */ {tensors.CLUSTER_SYNC}"]
+    needed = [tensors.AWAIT_PRODUCT, f"/* last */ {tensors.CLUSTER_SYNC}"]
     yield "tcgen05", tensors.kernel(issue, 32, 2), images, tensors.OPTIONS | pair | {"words": 32}, needed
 
 

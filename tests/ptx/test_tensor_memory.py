@@ -136,7 +136,6 @@ ALLOCATE = "@%p2 tcgen05.alloc"
             "before the tcgen05 instruction that writes it is known",
             "tcgen05.mma",
         ),
-        (AWAIT_LOADS, "", "written while a tcgen05.ld may still read it", "tcgen05.ld"),
         (f"/* last */ {CLUSTER_SYNC}", "", "written while a tcgen05.ld may still read it", "tcgen05.ld"),
         (
             "issued:",
@@ -183,3 +182,13 @@ def test_a_store_is_loaded_again_and_must_end_before_the_columns_are_freed(run_o
     assert (run(body, image, words=2, run_on=run_on, **OPTIONS) == thread + np.array([0, 1000])).all()
     unawaited = edited(body, "/* last */", edited(store, AWAIT_STORES))
     assert "before the wait for the tcgen05.st" in failure_of(unawaited, image, words=2, **OPTIONS).headline
+
+
+def test_only_freeing_the_columns_may_do_without_the_wait_for_a_load():
+    issue, images, expected = product(128, 16)
+    unawaited, options = edited(kernel(issue, 16), AWAIT_LOADS), OPTIONS | {"words": 16}
+    assert (run(unawaited, images, **options).view(np.float32) == expected).all()
+    again = "@!%p0 tcgen05.mma.cta_group::1.kind::f16 [%r10], %rd0, %rd1, %r12, %p0; @%p2 tcgen05.dealloc"
+    failure = failure_of(edited(unawaited, "@%p2 tcgen05.dealloc", again), images, **options)
+    assert "written while a tcgen05.ld may still read it" in failure.headline
+    assert "tcgen05.mma" in failure.details["instruction"]

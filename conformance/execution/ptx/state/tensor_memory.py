@@ -75,6 +75,10 @@ class TensorMemory:
                 f"{count} columns of tensor memory are freed at {address:#x}, and were not allocated so"
             )
             raise Violation(FailureKind.FAULT, headline, thread)
+        # The allowance `freeing_awaits_loads` of docs/findings.md.
+        ordering, warp = self._ordering, int(self._grid.warp_of[thread])
+        issued = ordering.release(warp)[ordering.columns(Stream.STEPS)]
+        ordering.learn(warp, ordering.columns(Stream.TENSOR_LOADS), issued)
         self.write(block, ALL_CELLS, np.arange(address, address + count), thread, Stream.WRITES)
         self._is_allocated[block, address : address + count] = False
         del self._allocations[block][address]
