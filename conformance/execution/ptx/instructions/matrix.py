@@ -4,7 +4,6 @@ The ISA leaves open how `mma` rounds in types below f64. Here it sums in float64
 """
 
 from collections.abc import Callable
-from operator import is_
 
 import numpy as np
 
@@ -45,22 +44,13 @@ def multiplicand(
 
     def read(machine: Machine) -> Array:
         registers = [machine.registers[slot] for slot in slots]
-        return remembered(
-            machine,
+        return machine.remembered(
             key,
             registers,
             lambda: fragment.to_matrices(values_of(_rows(machine, registers).view(np.uint8), type_name)),
         )
 
     return read
-
-
-def remembered(machine: Machine, key: object, sources: list[Array], make: Callable[[], Array]) -> Array:
-    """A fragment takes part in many products before its registers change."""
-    known = machine.matrices.get(key)
-    if not (known and all(map(is_, known[0], sources))):
-        known = machine.matrices[key] = sources, make()
-    return known[1]
 
 
 def accumulate(
@@ -77,11 +67,11 @@ def accumulate(
     def step(machine: Machine) -> None:
         registers = [machine.registers[slot] for slot in c_slots]
         # After another mma, the registers are the rows of its result already.
-        c = remembered(machine, c_slots, registers, lambda: _rows(machine, registers))
+        c = machine.remembered(c_slots, registers, lambda: _rows(machine, registers))
         d = function(machine, c.view(dtype)).view(c.dtype)
         rows = list(d)
         if machine.everyone:
-            machine.matrices[d_slots] = rows, d
+            machine.derived[d_slots] = rows, d
         for slot, values in zip(d_slots, rows, strict=True):
             machine.write(slot, values)
 

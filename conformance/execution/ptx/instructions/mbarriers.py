@@ -19,6 +19,7 @@ from conformance.execution.ptx.types import Array, Indices, Mask
 # Compilers write the space, the semantics and the scope in any order.
 _MODIFIERS = r"((?:\.(?:shared|shared::cta|shared::cluster|release|acquire|relaxed|cta|cluster))*)"
 _TRUE = np.ones(1, np.bool_)
+_Named = Counter[tuple[int, Mbarrier, int]]
 
 
 def shared_address(operands: Operands, operand: Operand) -> Callable[[Registers], Indices]:
@@ -27,9 +28,7 @@ def shared_address(operands: Operands, operand: Operand) -> Callable[[Registers]
     return read if ".shared" in operands.opcode else lambda registers: read(registers) - WINDOWS["shared"]
 
 
-def _by_warp(
-    machine: Machine, address: Reader, in_cluster: bool, value: Reader
-) -> Counter[tuple[int, Mbarrier, int]]:
+def _by_warp(machine: Machine, address: Reader, in_cluster: bool, value: Reader) -> _Named:
     """How many lanes of each warp name each barrier with each value."""
     threads = machine.threads
     columns = (
@@ -40,7 +39,7 @@ def _by_warp(
     is_new = np.ones(threads.size + 1, np.bool_)
     is_new[1:-1] = np.logical_or.reduce([column[1:] != column[:-1] for column in columns])
     bounds = is_new.nonzero()[0]
-    starts, counts = bounds[:-1], Counter[tuple[int, Mbarrier, int]]()
+    starts, counts = bounds[:-1], _Named()
     rows = (each.take(starts).tolist() for each in (threads, *columns))
     for count, thread, warp, place, number in zip(np.diff(bounds).tolist(), *rows, strict=True):
         counts[warp, machine.shared.find_mbarrier(place, thread, in_cluster), number] += count
@@ -160,8 +159,7 @@ def wait(operands: Operands, by_parity: str | None) -> Poll:
     def parities(registers: Registers) -> Array:
         return read_phase(registers) & 1
 
-    def where(machine: Machine, holds: Callable[[int, Mbarrier, int], bool]) -> Mask:
-        named = _by_warp(machine, read_address, False, parities)
+    def where(machine: Machine, named: _Named, holds: Callable[[int, Mbarrier, int], bool]) -> Mask:
         answers = {key: holds(*key) for key in named}
         if len(named) == machine.warps.size:
             return _for_each_warp(machine, {warp: answer for (warp, _, _), answer in answers.items()})
@@ -171,12 +169,22 @@ def wait(operands: Operands, by_parity: str | None) -> Poll:
         return mask
 
     def once(machine: Machine) -> None:
-        machine.write(target, where(machine, lambda warp, barrier, parity: barrier.attempt(warp, parity)))
+        named = _by_warp(machine, read_address, False, parities)
+        machine.write(
+            target, where(machine, named, lambda warp, barrier, parity: barrier.attempt(warp, parity))
+        )
 
     def may_pass(machine: Machine) -> Mask:
-        return where(machine, lambda warp, barrier, parity: barrier.has_ended(parity))
+        # The same threads are asked again and again while they stand here.
+        named = machine.remembered(
+            operands, [machine.mask], lambda: _by_warp(machine, read_address, False, parities)
+        )
+        if not any(barrier.has_ended(parity) for _, barrier, parity in named):
+            return ~_TRUE
+        return where(machine, named, lambda warp, barrier, parity: barrier.has_ended(parity))
 
     def leave(machine: Machine) -> None:
+        machine.derived.pop(operands, None)
         for warp, barrier, _ in _by_warp(machine, read_address, False, parities):
             barrier.pass_through(warp)
         machine.write(target, _TRUE)

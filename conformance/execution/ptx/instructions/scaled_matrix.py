@@ -11,7 +11,6 @@ from conformance.execution.ptx.instructions.matrix import (
     accumulate,
     layouts_of,
     multiplicand,
-    remembered,
     rounding_once,
 )
 from conformance.execution.ptx.instructions.table import spelling
@@ -56,7 +55,7 @@ def _scaled(
             product: Array = matrices * (factors if is_a else factors.transpose(0, 2, 1))
             return product
 
-        return remembered(machine, (is_a, count, type_name, data, byte, thread), [matrices, register], scale)
+        return machine.remembered((is_a, count, type_name, data, byte, thread), [matrices, register], scale)
 
     return read_scaled
 

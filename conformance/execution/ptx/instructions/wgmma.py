@@ -62,9 +62,9 @@ def _from_registers(
 def _accumulators(machine: Machine, slots: tuple[int, ...]) -> Array:
     """A new array with the axes register, warp and lane. What a `wgmma` has left lies in one already."""
     registers = [machine.registers[slot] for slot in slots]
-    known = machine.matrices.get((_WGMMA, slots))
+    known = machine.derived.get((_WGMMA, slots))
     if known and all(map(is_, known[0], registers)):
-        return known[1].copy()
+        return np.array(known[1])
     rows = np.array([machine.whole(register).view(np.uint32) for register in registers])
     return rows.reshape(len(slots), -1, WARP_SIZE)
 
@@ -117,7 +117,7 @@ def multiply_add(
         rounded = rounding.to_accumulator(sums, dtype, bool(saturates or saturates_last))
         block[:, warps] = np.ascontiguousarray(rounded).view(np.uint32)
         registers = list(block.reshape(len(slots), -1))
-        machine.matrices[_WGMMA, slots] = registers, block
+        machine.derived[_WGMMA, slots] = registers, block
         for slot, values in zip(slots, registers, strict=True):
             machine.registers[slot] = values
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import Any
+from operator import is_
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -23,6 +24,7 @@ from conformance.execution.ptx.types import Array, Indices, Mask, Violation
 from conformance.verdict import FailureKind
 
 Step = Callable[["Machine"], None]
+_T = TypeVar("_T")
 
 
 class Machine:
@@ -69,8 +71,8 @@ class Machine:
         }
         self.changes = 0
         """While it stands still, a thread that polls has nothing new to see."""
-        self.matrices: dict[object, tuple[list[Array], Array]] = {}
-        """What matrix instructions have gathered, with the registers that it came from."""
+        self.derived: dict[object, tuple[list[Array], Any]] = {}
+        """What instructions have worked out, such as a matrix, with the arrays that it came from."""
         self.partners: tuple[Mask, Array] | None = None
         """While lanes in several arms of a branch take a warp instruction: all of them, and their values."""
 
@@ -153,6 +155,14 @@ class Machine:
         if len(register) == 1:
             return register.repeat(self.threads.size)
         return register if self.everyone else register.take(self.threads)
+
+    def remembered(self, key: object, sources: list[Array], make: Callable[[], _T]) -> _T:
+        """Calls `make` only if `sources` are not the very arrays of last time. No array changes in place."""
+        known = self.derived.get(key)
+        if not (known and all(map(is_, known[0], sources))):
+            known = self.derived[key] = sources, make()
+        result: _T = known[1]
+        return result
 
     def by_thread(self, *readers: Reader) -> Iterator[tuple[Any, ...]]:
         """Yields each selected thread with its operands, for an instruction that few threads issue."""
