@@ -56,8 +56,8 @@ def test_the_example_passes_and_an_edit_of_an_included_file_is_built_and_caught(
 def test_the_hopper_example_is_read_from_its_type(project, run_on):
     finished, results = _pytest(project, "-k", "SM90 and nvrtc", f"--run-on={run_on}")
     (result,) = results.values()
-    on_hopper = run_on == "gpu" and device_cc() == 90
-    assert result.outcome == ("passed" if on_hopper else "skipped"), finished.stdout
+    can_run = run_on == "cpu" or device_cc() == 90
+    assert result.outcome == ("passed" if can_run else "skipped"), finished.stdout
     assert result.properties["kernel"].endswith(
         "128x64x64_2x1x1_4_align8-8-8_warpspecialized_cooperative_epi_tma"
     )

@@ -110,7 +110,9 @@ def test_a_mismatch_gives_the_problem_the_source_and_a_command_that_repeats_it(r
 )
 def test_the_cpu_names_the_instruction_the_thread_and_the_operand(run, fault, words):
     text = _result(run, fault).text
-    assert [word for word in [*words, "instruction", "block (", "thread ("] if word not in text] == []
+    # Races are judged between warps, and name the earlier access too.
+    who = ["warp ", "against"] if text.startswith("race") else ["thread ("]
+    assert [word for word in [*words, "instruction", "block (", *who] if word not in text] == []
 
 
 @pytest.mark.parametrize("workers", [0, 2])

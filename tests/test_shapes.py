@@ -145,7 +145,7 @@ def test_what_a_kernel_leaves_out_is_counted():
 
 
 def test_a_shape_too_wide_for_the_cpu_is_left_out_and_the_rest_decide(tmp_path):
-    kernel = gemm(a="f32", b="f32", output="f32", alignment=(1, 1, 1), tile=(64, 64, 16))
+    kernel = gemm(a="f32", b="f32", output="f32", alignment=(1, 1, 1), tile=(32, 32, 16), warps=(2, 2, 1))
     wide = UserShape(2880, 2880, 16)
     assert shape_problems(kernel, [wide], has_gpu=False)[0], "its multiply-adds alone must not exclude it"
     (tmp_path / "shapes.csv").write_text(f"m,n,k\n{wide.m},{wide.n},{wide.k}\n16,16,16\n")

@@ -205,6 +205,9 @@ class History:
             for each in (access.indices, access.warps, times, columns)
         )
         stream = self._ordering.stream_of(column)
+        # Only the warp that copies can wait, so for any other the missing link may be the barrier after it.
+        if not cause and stream is Stream.COPIES and column != self._ordering.column(stream, warp):
+            cause = "before the wait for another warp's cp.async, or with no barrier in between"
         cause = cause or (_UNFINISHED_WRITES if of_write else _UNFINISHED_READS).get(
             stream,
             f"by one warp and {'written' if of_write else 'read'} by another, with no barrier in between",
