@@ -181,3 +181,17 @@ def test_a_block_that_is_held_back_starts_whatever_else_a_spinning_one_does(mean
     body = f"""setp.eq.u32 %p1, %t, 1; @%p1 st.release.gpu.global.b32 [%first], 1;
         spin: {meanwhile} ld.acquire.gpu.global.b32 %r0, [%first]; setp.eq.u32 %p0, %r0, 0; @%p0 bra spin;"""
     assert run(body, words=2, threads=1, blocks=2, launches=2)[0, 0] == 1
+
+
+def test_an_inner_range_of_registers_hides_only_its_own(run_on):
+    body = """mov.u32 %r1, 5; mov.u32 %r9, 7;
+        { .reg .b32 %r<3>; .reg .v2 .b32 pair; mov.u32 %r1, 100; mov.u32 pair.y, 20; add.u32 %r9, %r1, pair.y; }
+        add.u32 %r0, %r1, %r9; st.global.b32 [%out], %r0;"""
+    assert (run(body, run_on=run_on) == 125).all()
+
+
+def test_blocks_that_run_at_once_are_on_different_multiprocessors():
+    """Each marks its multiprocessor as taken while it runs, and notes whether it was."""
+    body = """mov.u32 %r1, %smid; mad.wide.u32 %rd0, %r1, 8, %first; atom.global.exch.b32 %r2, [%rd0+4], 1;
+        mad.lo.u32 %r1, %r2, 100, %r1; st.global.b32 [%out], %r1; st.global.b32 [%rd0+4], 0;"""
+    assert run(body, words=2, threads=1, blocks=10)[:, 0].tolist() == [0, 1, 2, 3, 0, 1, 2, 3, 0, 1]

@@ -53,6 +53,7 @@ TABLES = [
     ("cvt.rn.satfinite.e4m3x2.f32", "b16 f32 f32", [(0x58FE, 17, -INF), (0x7F01, NAN, 0.002)]),
     ("cvt.rn.satfinite.e5m2x2.f32", "b16 f32 f32", [(0x7B4A, 1e9, 11)]),
     ("cvt.rn.f16x2.e4m3x2", "f16x2 b16", [((-448, 16), 0x58FE)]),
+    ("cvt.rn.satfinite.e4m3x2.f16x2", "b16 b32", [(0x58FE, 0x4C40FC00)]),
     ("cvt.rn.f16x2.e5m2x2", "f16x2 b16", [((12, INF), 0x7C4A)]),
     ("cvt.f64.f32", "f64 f32", [(1 + ULP, 1 + ULP)]),
     ("cvt.f32.f16", "f32 f16", [(2**-24, 2**-24)]),

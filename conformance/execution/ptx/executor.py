@@ -98,7 +98,9 @@ class CpuExecutor(Executor):
             )
         is_repeat = launch.entry in self._launched
         self._launched.add(launch.entry)
-        machine = Machine(program.symbols, launch, self.memory, staggered=is_repeat, cancels=program.cancels)
+        machine = Machine(
+            program.symbols, launch, self.memory, is_repeat, program.cancels, self.device.multiprocessors
+        )
         Scheduler(program, machine, self.job.timeout).run()
 
 

@@ -11,7 +11,7 @@ from conformance.execution.plan import Extent
 from conformance.execution.ptx.types import Array, Indices, Mask
 
 SPECIAL_REGISTER = re.compile(
-    r"%(n?tid|n?ctaid|n?clusterid|cluster_n?ctaid)\.[xyz]|%laneid|%cluster_n?ctarank"
+    r"%(n?tid|n?ctaid|n?clusterid|cluster_n?ctaid)\.[xyz]|%laneid|%smid|%cluster_n?ctarank"
 )
 WARPS_PER_WARPGROUP = 4
 WARPGROUP_SIZE = WARPS_PER_WARPGROUP * WARP_SIZE
@@ -49,7 +49,10 @@ class Grid:
     def special_register(self, name: str) -> Array:
         kind, _, axis = name[1:].partition(".")
         values: Array | list[int]
-        if not axis:
+        if kind == "smid":
+            # The launcher gives each block its own as it starts.
+            values = [0]
+        elif not axis:
             values = {"laneid": self.lane_of, "cluster_ctarank": self.rank_of}.get(kind, [self.cluster_size])
         elif kind in self._extents:
             values = self._coordinate(kind, "xyz".index(axis), self.threads)

@@ -1,4 +1,4 @@
-"""Logic, shifts, bit fields and byte permutation."""
+"""Logic, shifts, bit fields, counts of bits and byte permutation."""
 
 from functools import reduce
 
@@ -93,6 +93,35 @@ def insert_field(operands: Operands, type_name: str) -> Step:
         return inserted
 
     return compute(operands, function, type_name, type_name, type_name, "u32", "u32")
+
+
+def _each_bit(a: Array) -> Array:
+    """A row for each value, with its lowest bit first."""
+    return np.unpackbits(np.ascontiguousarray(a)[:, None].view(np.uint8), axis=1, bitorder="little")
+
+
+@spelling(r"popc\.(b32|b64)")
+def count_ones(operands: Operands, type_name: str) -> Step:
+    return compute(operands, lambda a: _each_bit(a).sum(axis=1, dtype=np.uint32), "u32", type_name)
+
+
+@spelling(r"brev\.(b32|b64)")
+def reverse(operands: Operands, type_name: str) -> Step:
+    def function(a: Array) -> Array:
+        return np.packbits(_each_bit(a)[:, ::-1], axis=1, bitorder="little").view(a.dtype)[:, 0]
+
+    return compute(operands, function, type_name, type_name)
+
+
+@spelling(r"(clz)()\.b(32|64)")
+@spelling(r"(bfind)(\.shiftamt)?\.u(32|64)")
+def find_highest_one(operands: Operands, name: str, from_top: str | None, bits: str) -> Step:
+    def function(a: Array) -> Array:
+        leading = _each_bit(a)[:, ::-1].argmax(axis=1)
+        found = leading if name == "clz" or from_top else int(bits) - 1 - leading
+        return np.where(a == 0, int(bits) if name == "clz" else -1, found).astype(np.uint32)
+
+    return compute(operands, function, "u32", f"b{bits}")
 
 
 @spelling(r"prmt\.b32")

@@ -13,7 +13,7 @@ from conformance.execution.ptx.instructions.table import spelling
 from conformance.execution.ptx.state import tensor_map
 from conformance.execution.ptx.state.machine import Machine, Step
 from conformance.execution.ptx.state.memory import WIDEST_ACCESS, WINDOWS
-from conformance.execution.ptx.state.operands import Operands, Reader
+from conformance.execution.ptx.state.operands import Operands, Reader, vector
 from conformance.execution.ptx.state.tensor_map import Box
 from conformance.execution.ptx.synchronisation.ordering import Stream
 from conformance.execution.ptx.syntax.instruction import Address, Integer, Operand
@@ -22,9 +22,10 @@ from conformance.verdict import FailureKind
 
 _BULK = r"cp\.async\.bulk"
 _INTO_SHARED = (
-    r"\.shared::(cluster|cta)\.global(?:\.tile)?\.mbarrier::complete_tx::bytes(\.multicast::cluster)?"
+    r"\.shared::(cluster|cta)\.global(?:\.tile|(\.im2col))?"
+    r"\.mbarrier::complete_tx::bytes(\.multicast::cluster)?"
 )
-_OUT_OF_SHARED = r"\.global\.shared::cta(?:\.tile)?\.bulk_group"
+_OUT_OF_SHARED = r"\.global\.shared::cta(?:\.tile|(\.im2col_no_offs))?\.bulk_group"
 _GROUP = r"(?:\.cta_group::([12]))?"
 _HINT = r"(\.L2::cache_hint)?"
 _BOX_ALIGNMENT = 128
@@ -76,7 +77,13 @@ def _tensor_readers(operands: Operands, tensor: Operand, rank: str) -> list[Read
     return [operands.address(tensor), *(operands.reader(each, "s32") for each in tensor.coordinates)]
 
 
-def _box(machine: Machine, thread: int, descriptor: int, coordinates: list[int]) -> Box:
+def _box(machine: Machine, thread: int, descriptor: int, coordinates: list[int], is_im2col: bool) -> Box:
+    holders = machine.descriptor_holders.get(descriptor)
+    if holders is not None and thread // machine.grid.block_size not in holders:
+        headline = (
+            "a TMA copy takes a descriptor that was changed, with no fence.proxy.tensormap to acquire it"
+        )
+        raise Violation(FailureKind.RACE, headline, thread)
     space = "param" if descriptor >> 56 == WINDOWS["param"] >> 56 else "global"
     addresses = descriptor - WINDOWS[space] + np.arange(0, TENSOR_MAP_BYTES, WIDEST_ACCESS)
     box = tensor_map.decode(
@@ -86,6 +93,10 @@ def _box(machine: Machine, thread: int, descriptor: int, coordinates: list[int])
         cause = "takes something for a descriptor that is none, or that is not aligned to 64 bytes"
     elif box.rank != len(coordinates):
         cause = f"gives {len(coordinates)} coordinates for a tensor with {box.rank} axes"
+    elif is_im2col != bool(box.walk):
+        cause = "and its descriptor differ in whether they are for im2col"
+    elif box.walk and not box.walk.holds(coordinates[1:]):
+        cause = f"starts at the pixel {tuple(coordinates[1:])}, outside the corners of its descriptor"
     elif not box.is_aligned(coordinates):
         cause = f"starts at element {coordinates[0]} of a row, which is not aligned to 16 bytes"
     else:
@@ -100,9 +111,9 @@ def _ragged_bytes(inside: Indices, whole: int) -> tuple[Indices, Indices]:
     return cut[chunk], byte
 
 
-def _read_box(machine: Machine, thread: int, box: Box, coordinates: list[int]) -> Bytes:
+def _read_box(machine: Machine, thread: int, box: Box, coordinates: list[int], tap: list[int]) -> Bytes:
     """What lies outside the tensor is zero. The padding behind narrow elements is undefined."""
-    memory, (addresses, inside) = machine.spaces["global"], box.locate(coordinates)
+    memory, (addresses, inside) = machine.spaces["global"], box.locate(coordinates, tap)
     chunks = np.zeros((addresses.size, WIDEST_ACCESS), np.uint8)
     chunks[:, box.chunk_bytes :] = POISON
     whole, unit = (inside == box.chunk_bytes).nonzero()[0], gcd(box.chunk_bytes, WIDEST_ACCESS)
@@ -121,26 +132,29 @@ def load_box(
     rank: str,
     group: str | None,
     space: str,
+    im2col: str | None,
     multicast: str | None,
     group_last: str | None,
     hint: str | None,
 ) -> Step:
-    destination, tensor, *rest = operands.take(3 + bool(multicast) + bool(hint))
+    destination, tensor, *rest = operands.take(3 + bool(im2col) + bool(multicast) + bool(hint))
+    tap = vector(rest.pop(1), int(rank) - 2) if im2col else ()
     arrival = _Arrival(operands, [destination, *rest], space, bool(multicast), "2" in (group, group_last))
     readers = [*arrival.readers, *_tensor_readers(operands, tensor, rank)]
+    readers += [operands.reader(each, "u16") for each in tap]
 
     def step(machine: Machine) -> None:
         for thread, *values in machine.by_thread(*readers):
-            descriptor, *coordinates = values[3:]
-            box = _box(machine, thread, descriptor, coordinates)
-            chunks = _read_box(machine, thread, box, coordinates)
+            descriptor, *coordinates = values[3 : 4 + int(rank)]
+            box = _box(machine, thread, descriptor, coordinates, bool(im2col))
+            chunks = _read_box(machine, thread, box, coordinates, values[4 + int(rank) :])
             arrival.land(machine, thread, values[:3], box, chunks, len(chunks) * box.chunk_bytes)
 
     return step
 
 
 @spelling(rf"{_BULK}\.tensor\.([1-5])d{_OUT_OF_SHARED}{_HINT}")
-def store_box(operands: Operands, rank: str, hint: str | None) -> Step:
+def store_box(operands: Operands, rank: str, im2col: str | None, hint: str | None) -> Step:
     tensor, source, *_ = operands.take(2 + bool(hint))
     readers = [operands.address(source), *_tensor_readers(operands, tensor, rank)]
 
@@ -149,7 +163,7 @@ def store_box(operands: Operands, rank: str, hint: str | None) -> Step:
         # CUTLASS lets a whole warp issue the same store, and once does as well.
         distinct = {(row[0] // WARP_SIZE, *row[1:]): row for row in machine.by_thread(*readers)}
         for thread, origin, descriptor, *coordinates in distinct.values():
-            box = _box(machine, thread, descriptor, coordinates)
+            box = _box(machine, thread, descriptor, coordinates, bool(im2col))
             if box.chunk_bytes != WIDEST_ACCESS:
                 raise not_implemented("a TMA store that packs narrow elements")
             if min(coordinates) < 0:
@@ -180,7 +194,7 @@ def _chunk_offsets(size: int, thread: int) -> Indices:
 
 
 @spelling(rf"{_BULK}{_INTO_SHARED}{_HINT}")
-def load_bytes(operands: Operands, space: str, multicast: str | None, hint: str | None) -> Step:
+def load_bytes(operands: Operands, space: str, _mode: None, multicast: str | None, hint: str | None) -> Step:
     destination, source, size, *rest = operands.take(4 + bool(multicast) + bool(hint))
     arrival = _Arrival(operands, [destination, *rest], space, bool(multicast), pair=False)
     readers = [operands.address(source), operands.reader(size, "u32"), *arrival.readers]
@@ -199,7 +213,7 @@ def load_bytes(operands: Operands, space: str, multicast: str | None, hint: str 
 
 
 @spelling(rf"{_BULK}{_OUT_OF_SHARED}{_HINT}")
-def store_bytes(operands: Operands, hint: str | None) -> Step:
+def store_bytes(operands: Operands, _mode: None, hint: str | None) -> Step:
     destination, source, size, *_ = operands.take(3 + bool(hint))
     readers = operands.address(destination), operands.address(source), operands.reader(size, "u32")
 

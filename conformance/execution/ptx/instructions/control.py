@@ -1,11 +1,13 @@
 """Branches, exits, and instructions that change no result."""
 
+from conformance.arch import WARP_SIZE
 from conformance.execution.ptx.grid import WARPGROUP_SIZE
 from conformance.execution.ptx.instructions.effects import Branch, Collective, Exit
 from conformance.execution.ptx.instructions.table import spelling
 from conformance.execution.ptx.state.machine import Machine, Step
 from conformance.execution.ptx.state.operands import Operands, label
-from conformance.execution.ptx.types import Violation
+from conformance.execution.ptx.syntax.instruction import Symbol
+from conformance.execution.ptx.types import Unsupported, Violation
 from conformance.verdict import FailureKind
 
 
@@ -27,13 +29,25 @@ def trap(operands: Operands) -> Step:
     return step
 
 
+@spelling(r"call(?:\.uni)?")
+def failed_assertion(operands: Operands) -> Step:
+    """It is the only call that is implemented."""
+    if operands.take(6)[0] != Symbol("__assertfail"):
+        raise Unsupported
+
+    def step(machine: Machine) -> None:
+        raise Violation(FailureKind.FAULT, "an assert in the kernel failed", int(machine.threads[0]))
+
+    return step
+
+
 @spelling(r"nanosleep\.u32|prefetch\.tensormap|griddepcontrol\.(?:wait|launch_dependents)")
 def no_effect(operands: Operands) -> Step:
     """A sleep may last no time, a prefetch is a hint, and launches never overlap here."""
     return lambda machine: None
 
 
-@spelling(r"setmaxnreg\.(?:inc|dec)\.sync\.aligned\.u32")
-def set_register_count(operands: Operands) -> Collective:
-    """Registers are not counted here, but the whole warpgroup must take it."""
-    return Collective(lambda machine: None, lanes=WARPGROUP_SIZE)
+@spelling(r"setmaxnreg\.(inc|dec)\.sync\.aligned\.u32")
+def set_register_count(operands: Operands, change: str) -> Collective:
+    """Registers are not counted here. For `dec` see `registers_freed_by_warp` in docs/findings.md."""
+    return Collective(lambda machine: None, lanes=WARPGROUP_SIZE if change == "inc" else WARP_SIZE)

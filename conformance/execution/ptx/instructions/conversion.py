@@ -99,8 +99,8 @@ def pair_of_floats(operands: Operands, mode: str, half: str) -> Step:
     )
 
 
-@spelling(rf"cvt\.rn\.satfinite\.{_NARROW}x2\.f32")
-def to_narrow_pair(operands: Operands, narrow: str) -> Step:
+@spelling(rf"cvt\.rn\.satfinite\.{_NARROW}x2\.(f32|f16x2)")
+def to_narrow_pair(operands: Operands, narrow: str, source: str) -> Step:
     """NaN becomes all ones but the sign: a NaN in FP8, and the largest value in types that have none."""
     dtype, width = DTYPES[narrow], 4 if narrow == "e2m1" else 8
     largest, from_nan = float(float_limits(dtype).max), (1 << ELEMENT_BITS[narrow] - 1) - 1
@@ -114,6 +114,12 @@ def to_narrow_pair(operands: Operands, narrow: str) -> Step:
         both: Array = converted(upper) << width | converted(lower)
         return both
 
+    def of_halves(both: Array) -> Array:
+        lower, upper = np.ascontiguousarray(both).view(np.float16).reshape(-1, 2).T.astype(np.float32)
+        return function(upper, lower)
+
+    if source == "f16x2":
+        return compute(operands, of_halves, f"b{2 * width}", "b32")
     return compute(operands, function, f"b{2 * width}", "f32", "f32")
 
 

@@ -116,6 +116,7 @@ def floats(operands: Operands, k: str, accumulator: str, operand: str) -> Collec
     return _multiply_add(operands, layouts, (operand, operand, accumulator), rounding_once(layouts[2]))
 
 
+@spelling(rf"{_MMA}\.kind::f8f6f4\.m16n8k32\.row\.col\.f32\.(e4m3|e5m2)\.(e4m3|e5m2)\.f32")
 @spelling(rf"{_MMA}\.m16n8k32\.row\.col\.f32\.(e4m3|e5m2)\.(e4m3|e5m2)\.f32")
 def fp8(operands: Operands, a_type: str, b_type: str) -> Collective:
     layouts = layouts_of(16, 32, a_type, "f32")

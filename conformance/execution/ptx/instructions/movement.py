@@ -133,8 +133,6 @@ def load(operands: Operands, modifiers: str, count: str | None, type_name: str) 
 
 @spelling(rf"st{_MODIFIERS}{_TYPE}")
 def store(operands: Operands, modifiers: str, count: str | None, type_name: str) -> Step:
-    if ".param" in modifiers:
-        raise Unsupported
     address, source = operands.take(2)
     readers = [operands.reader(name, type_name) for name in vector(source, int(count or 1))]
     _access_size(count, type_name)

@@ -17,6 +17,7 @@ from conformance.execution.ptx.instructions.descriptors import Extent, chunk_off
 from conformance.execution.ptx.instructions.effects import Collective
 from conformance.execution.ptx.instructions.elements import ELEMENT_BITS
 from conformance.execution.ptx.instructions.matrix import layouts_of, multiplicand
+from conformance.execution.ptx.instructions.sparse_matrix import spreader
 from conformance.execution.ptx.instructions.table import spelling
 from conformance.execution.ptx.state.machine import Machine
 from conformance.execution.ptx.state.memory import WIDEST_ACCESS
@@ -25,10 +26,10 @@ from conformance.execution.ptx.synchronisation.history import Access
 from conformance.execution.ptx.synchronisation.ordering import Stream
 from conformance.execution.ptx.synchronisation.wgmma_registers import FRAGMENT_OF_A
 from conformance.execution.ptx.syntax.instruction import Operand, Vector
-from conformance.execution.ptx.types import DTYPES, Array
+from conformance.execution.ptx.types import DTYPES, Array, Unsupported
 
 _M = 64
-_WGMMA = r"wgmma\.mma_async\.sync\.aligned\.m64n(\d+)"
+_WGMMA = r"wgmma\.mma_async(\.sp)?\.sync\.aligned\.m64n(\d+)"
 
 
 def _from_shared(
@@ -69,13 +70,14 @@ def _accumulators(machine: Machine, slots: tuple[int, ...]) -> Array:
     return rows.reshape(len(slots), -1, WARP_SIZE)
 
 
-@spelling(rf"{_WGMMA}k(16)()\.(f16|f32)\.(f16)\.(f16)()")
-@spelling(rf"{_WGMMA}k(16)()\.(f32)\.(bf16)\.(bf16)()")
+@spelling(rf"{_WGMMA}k(16|32)()\.(f16|f32)\.(f16)\.(f16)()")
+@spelling(rf"{_WGMMA}k(16|32)()\.(f32)\.(bf16)\.(bf16)()")
 @spelling(rf"{_WGMMA}k(8)()\.(f32)\.(tf32)\.(tf32)()")
-@spelling(rf"{_WGMMA}k(32)()\.(f16|f32)\.(e4m3|e5m2)\.(e4m3|e5m2)()")
-@spelling(rf"{_WGMMA}k(32)(\.satfinite)?\.(s32)\.([su]8)\.([su]8)(\.satfinite)?")
+@spelling(rf"{_WGMMA}k(32|64)()\.(f16|f32)\.(e4m3|e5m2)\.(e4m3|e5m2)()")
+@spelling(rf"{_WGMMA}k(32|64)(\.satfinite)?\.(s32)\.([su]8)\.([su]8)(\.satfinite)?")
 def multiply_add(
     operands: Operands,
+    sparse: str | None,
     n_text: str,
     k: str,
     saturates: str | None,
@@ -85,15 +87,23 @@ def multiply_add(
     saturates_last: str | None,
 ) -> Collective:
     n, dtype, element_bytes = int(n_text), DTYPES[d_type], ELEMENT_BITS[a_type] // 8
-    d, a, b, keeps_d, *immediates = operands.take(4, 6, 7, 8)
+    # A has 32 bytes of K in every form. A sparse one stands for twice as many.
+    b_bytes = int(k) * element_bytes
+    if b_bytes != (64 if sparse else 32):
+        raise Unsupported
+    d, a, b, *rest = operands.take(*((6, 8, 9, 10) if sparse else (4, 6, 7, 8)))
+    spread = spreader(operands, rest.pop(0), rest.pop(0), a_type, is_ordered=False) if sparse else None
+    keeps_d, *immediates = rest
     signs, transposes = list(map(integer, immediates[:2])), [0, 0, *map(integer, immediates[2:])]
     is_negated = signs.count(-1) == 1
     accumulators, fragment = vector(d, n * dtype.itemsize // 8), a.items if isinstance(a, Vector) else ()
     if fragment:
-        read_a = _from_registers(operands, a, int(k), a_type)
+        read_a = _from_registers(operands, a, 32 // element_bytes, a_type)
     else:
         read_a = _from_shared(operands, a, Extent(_M, element_bytes, bool(transposes[-2])), a_type, is_a=True)
-    read_b = _from_shared(operands, b, Extent(n, element_bytes, bool(transposes[-1])), b_type, is_a=False)
+    read_b = _from_shared(
+        operands, b, Extent(n, element_bytes, bool(transposes[-1]), b_bytes), b_type, is_a=False
+    )
     slots, read_keeps_d = (
         tuple(operands.slot(each, "b32") for each in accumulators),
         operands.reader(keeps_d, "pred"),
@@ -108,6 +118,8 @@ def multiply_add(
         warps = machine.warps
         machine.wgmma_registers.issue(rows, roles, warps)
         a_values = -read_a(machine) if is_negated else read_a(machine)
+        if spread:
+            a_values = spread(machine, a_values.reshape(warps.size, 16, -1)).reshape(-1, _M, int(k))
         products = (a_values @ read_b(machine).swapaxes(1, 2)).reshape(-1, 2, 8, n // 8, 4, 2)
         sums = products.transpose(axes).reshape(len(slots), warps.size, -1)
         block, keeps = _accumulators(machine, slots), machine.agreed(read_keeps_d, "whether to add to D")

@@ -162,7 +162,7 @@ class Scheduler:
         is_stalled = machine.changes == self._changes_at_last_poll or not self._polling
         self._polling_rounds += 1
         has_waited = is_stalled or self._polling_rounds % _PATIENCE == 0
-        if has_waited and (starting := machine.launcher.start_more()) is not None:
+        if has_waited and (starting := machine.start_more()) is not None:
             self._ready.add(0, starting)
             machine.changes += 1
             return True

@@ -37,9 +37,15 @@ class Machine:
     """
 
     def __init__(
-        self, symbols: Symbols, launch: Launch, memory: GlobalMemory, staggered: bool, cancels: bool
+        self,
+        symbols: Symbols,
+        launch: Launch,
+        memory: GlobalMemory,
+        staggered: bool,
+        cancels: bool,
+        multiprocessors: int,
     ) -> None:
-        """The last two are for the `Launcher`."""
+        """The last three are for the `Launcher`."""
         self.grid = grid = Grid(launch.grid, launch.block, launch.cluster)
         self._symbols, self._temporaries = symbols, symbols.temporaries
         self.registers = registers = list(symbols.initial)
@@ -50,7 +56,9 @@ class Machine:
 
         self.exited: Mask = ~grid.started
         """Changed in place, so that the barriers see it."""
-        self.launcher = Launcher(grid, self.exited, staggered, cancels)
+        self.launcher = Launcher(
+            grid, self.exited, staggered, cancels, multiprocessors if "%smid" in symbols.special else None
+        )
         self.ordering = ordering = Ordering(grid)
         self._lifetimes = Lifetimes(ordering)
         self.barriers = BlockBarriers(ordering, self.exited)
@@ -73,6 +81,8 @@ class Machine:
         """While it stands still, a thread that polls has nothing new to see."""
         self.derived: dict[object, tuple[list[Array], Any]] = {}
         """What instructions have worked out, such as a matrix, with the arrays that it came from."""
+        self.descriptor_holders: dict[int, set[int]] = {}
+        """By the address of each TMA descriptor that was changed: the blocks that acquired it since."""
         self.partners: tuple[Mask, Array] | None = None
         """While lanes in several arms of a branch take a warp instruction: all of them, and their values."""
 
@@ -97,6 +107,13 @@ class Machine:
     @cached_property
     def tensor_memory(self) -> TensorMemory:
         return TensorMemory(self.ordering, self._lifetimes)
+
+    def start_more(self) -> Mask | None:
+        """Returns the threads that start now, if any can."""
+        starting = self.launcher.start_more()
+        if (slot := self._symbols.special.get("%smid")) is not None:
+            self.registers[slot] = self.launcher.multiprocessor_of_threads()
+        return starting
 
     def select(self, mask: Mask) -> None:
         self.mask, self.threads = mask, mask.nonzero()[0]

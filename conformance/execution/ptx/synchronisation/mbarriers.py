@@ -46,7 +46,7 @@ class Mbarrier:
         self._ordering, self._lifetimes = ordering, lifetimes
         self.block, self.offset, self._count = block, offset, count
         self.column = ordering.new_agent(block)
-        self._initialised = ordering.tick(), ordering.column(Stream.INITS, warp)
+        self._initialised = ordering.tick(), warp
         self._current = _Phase(0, count)
         # A new barrier behaves as if two phases had ended long ago.
         self._previous, self._older = _Phase(-1, 0), _Phase(-2, 0)
@@ -197,8 +197,11 @@ class Mbarrier:
         )
 
     def _require_initialised(self, warp: int) -> None:
-        time, column = self._initialised
-        if self._ordering.clocks[warp, column] < time:
+        ordering, (time, initialiser) = self._ordering, self._initialised
+        column = ordering.column(Stream.INITS, initialiser)
+        # The allowance `own_block_sees_initialisations` of docs/findings.md.
+        is_own = warp // ordering.grid.warps_per_block == self.block
+        if ordering.clocks[warp, ordering.column(Stream.STEPS, initialiser) if is_own else column] < time:
             raise self._ordering.race(
                 f"{self} is used before its initialisation is visible", warp, time, column
             )

@@ -28,7 +28,8 @@ _ADDRESS = re.compile(r"\[\s*([^\s+,\]]+)\s*(?:\+\s*(-?\w+)\s*)?(?:,\s*\{([^}]*)
 _INTEGER = re.compile(r"(-?(?:0[xX][0-9a-fA-F]+|0|[1-9][0-9]*))U?")
 _FLOAT_BITS = re.compile(r"0[fF]([0-9a-fA-F]{8})|0[dD]([0-9a-fA-F]{16})")
 _DECIMAL = re.compile(r"-?\d+\.\d*(?:[eE][-+]?\d+)?")
-_REGISTERS = re.compile(r"\.reg\s*\.(pred|b?[bsuf](8|16|32|64|128)(x2)?)\s+(.*)", re.DOTALL)
+_REGISTERS = re.compile(r"\.reg\s*(?:\.v([24])\s*)?\.(pred|b?[bsuf](8|16|32|64|128)(x2)?)\s+(.*)", re.DOTALL)
+_ASSERTION_TEXT = re.compile(r"\$str[$\d]*|__unnamed_\d+")
 _VARIABLE = re.compile(
     r"\.(param|local|shared)\s+(?:\.align\s+(\d+)\s+)?\.[bsuf](\d+)\s+"
     # What a pointer points to makes no difference here.
@@ -57,9 +58,21 @@ class _Scope:
 
     parent: "_Scope | None" = None
     register_bits: dict[str, int] = field(default_factory=dict)
-    """`%r<9>` is listed as `%r<>`."""
+    register_counts: dict[str, int] = field(default_factory=dict)
+    """`%r<9>` declares `%r0` to `%r8`, and hides no other `%r` of an outer scope. Both list it as `%r<>`."""
     operands: dict[str, Operand] = field(default_factory=dict)
     """Its labels, and whatever text has been read in it so far."""
+
+    def declare(self, text: str) -> None:
+        """Each element of a vector, such as `v.x`, becomes a register of its own."""
+        lanes, _, bits, pair, names = _match(_REGISTERS, text).groups()
+        for declared in names.split(","):
+            name, _, count = declared.strip().removesuffix(">").partition("<")
+            if count:
+                name += "<>"
+                self.register_counts[name] = int(count)
+            for each in [f"{name}.{lane}" for lane in "xyzw"[: int(lanes or 0)]] or [name]:
+                self.register_bits[each] = int(bits or 1) * (2 if pair else 1)
 
     def operand(self, text: str) -> Operand:
         text = text.strip()
@@ -68,7 +81,9 @@ class _Scope:
         return self.operands[text]
 
     def _read(self, text: str) -> Operand:
-        if bits := self.register_bits.get(text) or self.register_bits.get(f"{text.rstrip('0123456789')}<>"):
+        stem = text.rstrip("0123456789")
+        is_in_range = stem != text and int(text[len(stem) :]) < self.register_counts.get(f"{stem}<>", 0)
+        if bits := self.register_bits.get(f"{stem}<>" if is_in_range else text):
             return Register(text, bits)
         if text.startswith("{") or "|" in text:
             return Vector(tuple(map(self.operand, re.split("[,|]", text.strip("{}")))))
@@ -107,7 +122,11 @@ def parse_entry(module: str, name: str) -> Entry:
 
     # A label may come after its use, so operands are read only when all are known.
     statements: list[tuple[str, _Scope, int, str]] = []
-    scope: _Scope | None = _Scope()
+    outermost = _Scope()
+    scope: _Scope | None = outermost
+    if "__assertfail" in body:
+        # A failed assertion ends the run, so the addresses of its texts are never used.
+        outermost.operands |= dict.fromkeys(_ASSERTION_TEXT.findall(body), Integer(0))
     line, counted, source = module.count("\n", 0, header.end()) + 1, 0, ""
     for item in _ITEM.finditer(body):
         brace, label, file, source_line, text = item.groups()
@@ -120,10 +139,10 @@ def parse_entry(module: str, name: str) -> Entry:
         elif file:
             source = f"{files.get(file, 'an unnamed file')}:{source_line}"
         elif text.startswith(".reg"):
-            scope.register_bits |= _registers(text)
+            scope.declare(text)
         elif text.startswith((".local", ".shared")):
             variables.update([_variable(text)])
-        elif text and not text.startswith((".pragma", ".param")):  # A .param here belongs to a call.
+        elif text and not text.startswith((".pragma", ".param", "st.param")):  # Those belong to a call.
             start = item.start(5)
             line, counted = line + body.count("\n", counted, start), start
             statements.append((text, scope, line, source))
@@ -134,12 +153,6 @@ def _instruction(text: str, scope: _Scope, line: int, source: str) -> Instructio
     guard, opcode, rest = _match(_INSTRUCTION, text).groups()
     operands = tuple(map(scope.operand, _OPERAND.findall(rest)))
     return Instruction(scope.operand(guard) if guard else None, opcode, operands, text, line, source)
-
-
-def _registers(text: str) -> dict[str, int]:
-    _, bits, pair, names = _match(_REGISTERS, text).groups()
-    width = int(bits or 1) * (2 if pair else 1)
-    return {re.sub(r"<\d+>", "<>", name.strip()): width for name in names.split(",")}
 
 
 def _variable(text: str) -> tuple[str, Variable]:
