@@ -41,7 +41,7 @@ class Buffer:
     lines: Bytes
     """The payload, with the axes window, line and byte."""
     line_offsets: NDArray[np.int64]
-    """Where each line starts in its window, ascending from 0."""
+    """Where each line starts in its window. Lines that start at one place must be equal."""
     alignment: int
     writable: bool = False
     window_stride: int = 0
@@ -131,11 +131,11 @@ class Buffer:
 
     def describe(self, offset: int) -> str:
         """Where the byte at `offset` from the pointer lies."""
-        starts = (self.window_starts[:, None] + GUARD_BYTES + self.line_offsets).ravel()
+        starts = np.unique(self.window_starts[:, None] + GUARD_BYTES + self.line_offsets)
         if not self.lines.size:
             return f"at byte {offset:,} of {self.name}, which is empty"
-        if offset < 0:
-            return f"{-offset:,} bytes before {self.name}"
+        if offset < starts[0]:
+            return f"{starts[0] - offset:,} bytes before {self.name}"
         line = int(np.searchsorted(starts, offset, side="right")) - 1
         beyond = offset - int(starts[line]) - self._line_bytes
         if beyond < 0:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from conformance import CollectiveGemm, Suite, sweep
 from conformance.elements import bf16, e4m3, e5m2, f16, f32
-from conformance.layouts import NNN, NTT, TNT, TTN
+from conformance.layouts import ALL_LAYOUTS, NNN, NTT, TNT, TTN
 
 one_sm = CollectiveGemm(
     arch=100,
@@ -34,4 +34,18 @@ eight_bit_floats = Suite(
     fp8,
     replace(fp8, b=e5m2, layouts=NTT, output=e4m3, alignment=(16, 16, 16)),
     replace(fp8, tile=(256, 256, 128), cluster=(2, 2, 1), schedule="2sm", output=f32, alignment=(16, 16, 4)),
+)
+
+CLUSTERS = [(1, 1, 1), (2, 1, 1), (1, 2, 1), (2, 2, 1)]
+nightly = Suite(
+    [
+        sweep(each, layouts=ALL_LAYOUTS, cluster=CLUSTERS, stream_k=[False, True])
+        for each in (
+            one_sm,
+            two_sms,
+            fp8,
+            replace(fp8, tile=(256, 128, 128), cluster=(2, 1, 1), schedule="2sm"),
+        )
+    ],
+    level="nightly",
 )

@@ -45,6 +45,7 @@ class Fault:
         # copyfile leaves the copy writable where the original is not.
         shutil.copytree(include, copy, copy_function=shutil.copyfile)
         (copy / header).write_text(faulty)
+        (copy.parent / "tools").symlink_to(include.parent / "tools")
         return True
 
 

@@ -45,6 +45,8 @@ class GemmKernel(Kernel):
 
     key_type: ClassVar[type[FunctionalKey]] = GemmKey
     grammar: ClassVar[Grammar] = gemm_names.grammar_with()
+    floats_from_integers: ClassVar[tuple[Element, ...]] = ()
+    """The float types that D may have although the accumulator is an integer."""
 
     arch: int
     a: Element
@@ -102,16 +104,12 @@ class GemmKernel(Kernel):
 
     @classmethod
     def from_name(cls, name: str) -> Self:
-        given = cls._fields_in(name)
+        given = gemm_names.parse_fields(name, cls.grammar)
         accepted = {field.name for field in fields(cls)}
         for key in given.keys() - accepted:
             if given.pop(key) != getattr(cls, key, None):
                 raise UsageError(f"a {cls.__name__} of CUTLASS's {cls.api}.x API has no choice of {key}.")
         return cls(**given)
-
-    @classmethod
-    def _fields_in(cls, name: str) -> dict[str, Any]:
-        return gemm_names.parse_fields(name, cls.grammar)
 
     @property
     def default_compute(self) -> Element:

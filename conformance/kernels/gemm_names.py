@@ -57,6 +57,10 @@ def parse_fields(name: str, of_family: Grammar) -> dict[str, Any]:
     letters = [found.pop(f"layout_{operand}") for operand in ("a", "b", "output")]
     found["layouts"] = [_PLAIN_LETTERS.get(letter, letter) for letter in letters]
     found["conjugate"] = tuple(letter in _PLAIN_LETTERS for letter in letters[:2])
+    for key in found.keys() & {"scales", "output_scales"}:
+        element, _, rest = found[key].rpartition("x")
+        vector, *layout = re.split(r"(?=[nt])", rest)
+        found[key] = (element, int(vector), *layout)
     return found
 
 

@@ -139,6 +139,11 @@ class Kernel(ABC):
         return None
 
     @property
+    def header_of_tools(self) -> str | None:
+        """A header that it needs from tools/util/include, which a vendored CUTLASS may have left out."""
+        return None
+
+    @property
     def header_that_nvrtc_may_lack(self) -> tuple[str, str] | None:
         """A header that it includes, and a header within that one which CUTLASS may leave out under NVRTC."""
         return None

@@ -61,7 +61,7 @@ def same_types(*elements: Element) -> tuple[tuple[Element, Element], ...]:
     return tuple((element, element) for element in elements)
 
 
-def _both_orders(wide: Element, *narrow: Element) -> tuple[tuple[Element, Element], ...]:
+def both_orders(wide: Element, *narrow: Element) -> tuple[tuple[Element, Element], ...]:
     return tuple(pair for element in narrow for pair in ((wide, element), (element, wide)))
 
 
@@ -97,9 +97,9 @@ MULTIPLIERS = (
     Multiplier((80,), _TENSOR, same_types(f64), (f64,), (_K4,)),
     Multiplier((80,), _TENSOR, same_types(s8, u8), (s32,), (_K32,), _SATURATE),
     Multiplier((80,), _TENSOR, same_types(s4, u4), (s32,), ((16, 8, 64),), _SATURATE),
-    Multiplier((80,), _TENSOR, _both_orders(f16, s8, u8), (f32, f16), (_K16,), _UPCAST),
-    Multiplier((80,), _TENSOR, _both_orders(bf16, s8, u8), (f32,), (_K16,), _UPCAST),
-    Multiplier((80,), _TENSOR, _both_orders(s8, s4), (s32,), (_K32,), _UPCAST),
+    Multiplier((80,), _TENSOR, both_orders(f16, s8, u8), (f32, f16), (_K16,), _UPCAST),
+    Multiplier((80,), _TENSOR, both_orders(bf16, s8, u8), (f32,), (_K16,), _UPCAST),
+    Multiplier((80,), _TENSOR, both_orders(s8, s4), (s32,), (_K32,), _UPCAST),
     Multiplier((80,), _TENSOR, same_types(cf32), (cf32,), (_K8,), _COMPLEX, narrows_to=tf32),
     Multiplier(
         (80,), _TENSOR, same_types(cf32), (cf32,), (_K8,), "OpMultiplyAddComplexFastF32", Math.FAST_F32

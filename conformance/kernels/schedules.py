@@ -76,14 +76,34 @@ DENSE_TAGS: Tags = {
         Schedule.ONE_SM: "KernelTmaWarpSpecialized1SmSm100",
         Schedule.TWO_SM: "KernelTmaWarpSpecialized2SmSm100",
     },
+    120: {
+        **_AUTO,
+        Schedule.PINGPONG: "KernelTmaWarpSpecializedPingpong",
+        Schedule.COOPERATIVE: "KernelTmaWarpSpecializedCooperative",
+    },
 }
 
-# From 4.2 on these are aliases of the tags that end in FP8Blockwise, which earlier versions lack.
+MIXED_INPUT_TAGS: Tags = {
+    90: {
+        each: DENSE_TAGS[90][each]
+        for each in (Schedule.WARP_SPECIALIZED, Schedule.PINGPONG, Schedule.COOPERATIVE)
+    }
+}
+
 BLOCKWISE_TAGS: Tags = {
+    # From 4.2 on these are aliases of the tags that end in FP8Blockwise, which earlier versions lack.
     90: {
         Schedule.COOPERATIVE: "KernelTmaWarpSpecializedCooperativeFP8BlockScaledAccum",
         Schedule.PINGPONG: "KernelTmaWarpSpecializedPingpongFP8BlockScaledAccum",
-    }
+    },
+    100: {
+        Schedule.ONE_SM: "KernelTmaWarpSpecializedBlockwise1SmSm100",
+        Schedule.TWO_SM: "KernelTmaWarpSpecializedBlockwise2SmSm100",
+    },
+    120: {
+        Schedule.COOPERATIVE: "KernelTmaWarpSpecializedBlockwiseCooperativeSm120",
+        Schedule.PINGPONG: "KernelTmaWarpSpecializedBlockwisePingpongSm120",
+    },
 }
 
 BLOCK_SCALED_TAGS: Tags = {

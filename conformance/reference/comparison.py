@@ -24,6 +24,18 @@ class Output:
     revise: Callable[[Mapping[str, Values]], Expectation] | None = None
     """Where it depends on the outputs before it: the expectation, given what those turned out to be."""
     layout: Layout = Layout.ROW_MAJOR
+    within: tuple[str, slice] | None = None
+    """If it shares a buffer with other outputs: that buffer's name, and its own bytes of the payload."""
+
+    @property
+    def place(self) -> tuple[str, slice]:
+        return self.within or (self.name, slice(0, None))
+
+    def values_after(self, launch: Mapping[str, Bytes]) -> Values:
+        if not self.within:
+            return self.decode(launch[self.name])
+        buffer, span = self.within
+        return self.decode(launch[buffer].ravel()[span])
 
 
 def judge(outputs: Sequence[Output], launches: Sequence[Mapping[str, Bytes]]) -> list[Values]:
@@ -34,7 +46,7 @@ def judge(outputs: Sequence[Output], launches: Sequence[Mapping[str, Bytes]]) ->
     """
     accepted: dict[str, Values] = {}
     for output in outputs:
-        first, *later = (output.decode(launch[output.name]) for launch in launches)
+        first, *later = map(output.values_after, launches)
         if output.revise:
             output = replace(output, expectation=output.revise(accepted))
         if failure := describe_mismatch(output, first):

@@ -17,6 +17,7 @@ from conformance.reference.expectation import OVERALL_LIMIT
 from conformance.running.attempts import Evidence
 from conformance.running.environment import Environment
 from conformance.testgen.cases import Case
+from conformance.toolchain.headers import UTILITIES
 from conformance.verdict import FailureKind
 
 PROGRAM, ARRAYS = "reproducer.cu", "arrays.npz"
@@ -32,9 +33,7 @@ def write_arrays(evidence: Evidence, folder: Path) -> None:
         if output.expectation.bound is not None:
             arrays[f"{output.name}_bound"] = output.expectation.bound
         for number, launch in enumerate(evidence.launches):
-            arrays[f"{output.name}_actual{f'_{number + 1}' if number else ''}"] = output.decode(
-                launch[output.name]
-            )
+            arrays[f"{output.name}_actual{f'_{number + 1}' if number else ''}"] = output.values_after(launch)
     np.savez(folder / ARRAYS, allow_pickle=False, **arrays)
 
 
@@ -48,10 +47,13 @@ def write_program(evidence: Evidence, case: Case, environment: Environment, fold
     assert device
     target = environment.units(case)[0].target or Target.native(tools.toolkit.capabilities[0])
     own_folders = [f"-I{folder}" for folder in case.kernel.include_folders]
+    folders = ["", f"/{UTILITIES}"] if case.kernel.header_of_tools else [""]
     text = _template().render(
         name=case.name,
         story=_story(evidence, case, environment),
-        command=_command("nvcc", target, ["-Icutlass/include", *own_folders], Path(PROGRAM)),
+        command=_command(
+            "nvcc", target, [*(f"-Icutlass/include{each}" for each in folders), *own_folders], Path(PROGRAM)
+        ),
         kernel_source=render_standalone(case.kernel, _verbatim("reproducer_hooks.cuh")),
         driver=_verbatim("reproducer.cuh"),
         arguments={
@@ -63,8 +65,8 @@ def write_program(evidence: Evidence, case: Case, environment: Environment, fold
         seconds=math.ceil(environment.settings.kernel_timeout),
     )
     (folder / PROGRAM).write_text(text)
-    include, libraries = map(_for_nvcc, (tools.cutlass.include, tools.toolkit.runtime_library.parent))
-    paths = [f"-I{include}", *own_folders, f"-L{libraries}"]
+    includes = (f"-I{_for_nvcc(Path(f'{tools.cutlass.include}{each}'))}" for each in folders)
+    paths = [*includes, *own_folders, f"-L{_for_nvcc(tools.toolkit.runtime_library.parent)}"]
     return _command(str(tools.toolkit.nvcc), target, paths, folder / PROGRAM)
 
 
@@ -104,6 +106,8 @@ def _limits(output: Output) -> dict[str, object]:
     has_noise = expectation.noise is not None
     return {
         "name": output.name,
+        "buffer": output.place[0],
+        "start": output.place[1].start,
         "element": _COMPONENTS.get(expectation.element.name, expectation.element.cpp),
         "lowest": in_memory(lowest),
         "highest": [] if expectation.is_exact else in_memory(highest),

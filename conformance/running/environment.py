@@ -26,7 +26,7 @@ from conformance.toolchain.builder import Builder
 from conformance.toolchain.cache import Cache
 from conformance.toolchain.compilation import Unit
 from conformance.toolchain.compilers import KERNEL_COMPILERS, Compiler, ShimCompiler
-from conformance.toolchain.headers import NEWEST_CUTLASS, find_cutlass
+from conformance.toolchain.headers import NEWEST_CUTLASS, UTILITIES, find_cutlass
 from conformance.toolchain.snapshot import Snapshot
 from conformance.toolchain.toolkit import NEWEST_CUDA, find_host_compiler, find_toolkit
 from conformance.toolchain.tools import Tools
@@ -160,6 +160,10 @@ class Environment:
             return (
                 f"CUTLASS {self.tools.cutlass.version} does not offer {first[1]}, which came with {first[0]}"
             )
+        if (tool := case.kernel.header_of_tools) and not (
+            self.tools.cutlass.include / UTILITIES / tool
+        ).is_file():
+            return f"this copy of CUTLASS lacks tools/util/include/{tool}"
         headers = case.kernel.header_that_nvrtc_may_lack
         if headers and self.compiler(case.compiler).is_denied(*headers):
             return f"CUTLASS {self.tools.cutlass.version} leaves out {headers[1]} under {case.compiler}"

@@ -13,7 +13,7 @@ from conformance.kernels.kernel import PLACES_IN_A_BATCH
 from conformance.kernels.source import Side
 from conformance.toolchain import nvrtc
 from conformance.toolchain.dependencies import read_makefile_rule
-from conformance.toolchain.tools import CUTLASS_ROOT, Tools
+from conformance.toolchain.tools import CUTLASS_FOLDERS, Tools
 
 SOURCE_FILE = "batch.cu"
 
@@ -95,7 +95,7 @@ class Nvcc(Compiler):
 
     def command(self, target: Target | None) -> list[str]:
         tools = self.tools
-        paths = [f"-ccbin={tools.host_compiler.path}", f"-I{CUTLASS_ROOT}"]
+        paths = [f"-ccbin={tools.host_compiler.path}", *(f"-I{folder}" for folder in CUTLASS_FOLDERS)]
         return [str(tools.toolkit.nvcc), *paths, *self.flags(target), SOURCE_FILE]
 
     @cached_property

@@ -16,6 +16,9 @@ from conformance.errors import UsageError
 UNKNOWN = "unknown"
 OLDEST_CUTLASS, NEWEST_CUTLASS = Version("3.8"), Version("4.7")
 
+UTILITIES = "../tools/util/include"
+"""From CUTLASS's include folder. A few of its headers include one from there."""
+
 # The standard library's headers have no suffix.
 _HEADER_SUFFIXES = {"", ".h", ".hh", ".hpp", ".hxx", ".cuh", ".inl", ".inc", ".ipp", ".tpp", ".def"}
 _GIT_SECONDS = 20

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from conformance.toolchain.cache import make_key
 from conformance.toolchain.dependencies import Dependencies
-from conformance.toolchain.headers import Cutlass, headers_under
+from conformance.toolchain.headers import UTILITIES, Cutlass, headers_under
 from conformance.toolchain.snapshot import Snapshot
 from conformance.toolchain.toolkit import HostCompiler, NvccSteps, Toolkit
 
@@ -21,6 +21,8 @@ _TREE_DIGEST_FORMAT = 2
 CUTLASS_ROOT, TOOLKIT_ROOT = "CUTLASS-headers", "CUDA-toolkit"
 # nvcc finds its own headers and programs from its own folder, which a wrapper script may not be in.
 _NVCC_ROOT = "nvcc-folder"
+
+CUTLASS_FOLDERS = (CUTLASS_ROOT, f"{CUTLASS_ROOT}/{UTILITIES}")
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ class Tools:
     @cached_property
     def include_path(self) -> list[str]:
         """For a compiler that does not find the toolkit's headers itself."""
-        return [CUTLASS_ROOT, *map(self.in_toolkit, self.toolkit.include_folders)]
+        return [*CUTLASS_FOLDERS, *map(self.in_toolkit, self.toolkit.include_folders)]
 
     @cached_property
     def added_include_path(self) -> list[str]:

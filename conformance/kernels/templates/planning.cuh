@@ -17,6 +17,11 @@ void name_entry(char const* label, void (*function)(Parameters...)) {
   harness->entry(label, (void const*)function, sizeof...(Parameters), bytes);
 }
 
+template <typename Element>
+void request_buffer(Element*& pointer, char const* name) {
+  pointer = static_cast<Element*>(harness->buffer(name));
+}
+
 template <typename T>
 T scalar(char const* real, char const* imaginary) {
   if constexpr (cutlass::is_complex<T>::value) {

@@ -8,6 +8,7 @@ from math import prod
 import numpy as np
 
 from conformance.elements import Element
+from conformance.layouts import NTT, TNT, TTT, Layouts
 from conformance.reference.casts import Values
 from conformance.reference.sums import Sum, Transform
 
@@ -21,6 +22,11 @@ class Operator(StrEnum):
     FPROP = "fprop"
     DGRAD = "dgrad"
     WGRAD = "wgrad"
+
+    @property
+    def layouts(self) -> Layouts:
+        """Those of its implicit GEMM."""
+        return {Operator.FPROP: TNT, Operator.DGRAD: TTT, Operator.WGRAD: NTT}[self]
 
 
 @dataclass(frozen=True)

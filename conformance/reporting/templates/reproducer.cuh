@@ -115,12 +115,15 @@ double element(Bytes& payload, size_t index) {
 
 // In the order of memory. With no `highest`, each element must equal `lowest`.
 struct Expected {
-  std::string name;
+  std::string name, buffer;
+  // Where its bytes start in that buffer's payload.
+  int64_t start;
   double (*element)(Bytes&, size_t);
   std::vector<double> lowest, highest, ideal;
   double largest_error;
 
   void compare(Bytes payload) const {
+    payload.erase(payload.begin(), payload.begin() + start);
     int64_t wrong = 0;
     double squares = 0;
     for (size_t index = 0; index < lowest.size(); ++index) {
@@ -245,7 +248,7 @@ int run() {
     for (Buffer const& each : problem.buffers) each.read();
     for (Buffer const& each : workspaces) each.read();
     for (Expected const& output : problem.outputs) {
-      Bytes const payload = buffer(output.name).read();
+      Bytes const payload = buffer(output.buffer).read();
       output.compare(payload);
       if (first.emplace(output.name, payload).first->second != payload) stop(kFault, "a second launch changed " + output.name);
     }

@@ -97,7 +97,7 @@ class Drawing:
             b = self._real_matrix("B", kernel.b, narrow)
             c = self._real_matrix("C", kernel.source_type or kernel.result_type, None)
             reference = self._reference(a, b, c, self._scales(self._real_scales), rescale=True)
-            yield reference, reference.within(self._error_rate(), problem.slices_through_d)
+            yield reference, reference.within(self.error_rate(), problem.slices_through_d)
 
     def _first_strength(self) -> _Strength:
         kernel, problem = self.kernel, self.problem
@@ -220,8 +220,11 @@ class Drawing:
         )
         return _from_components(round_to(narrow or element, values))
 
-    def _error_rate(self) -> ErrorRate:
+    def error_rate(self) -> ErrorRate:
+        """Of the kernel's sums of real values. Integers are summed exactly."""
         kernel, problem = self.kernel, self.problem
+        if kernel.accumulator.is_integer:
+            return ErrorRate(0, 0)
         terms = problem.k * (2 if kernel.a.is_complex else 1)
         accumulator, narrow = kernel.accumulator, kernel.multiplier.narrows_to
         if kernel.opclass is OpClass.SIMT or accumulator.precision == 53:
@@ -234,6 +237,9 @@ class Drawing:
         else:
             bits = narrow.bits if narrow else min(32, max(kernel.a.bits, kernel.b.bits))
             rate = accumulation.tensor_core_sums(terms, kernel.arch, bits, accumulator)
+        if kernel.scaling and kernel.scaling.element.kind == "float" and not kernel.fp8_span:
+            # Each block's sum is multiplied by the product of two scales, and added in f32.
+            rate += accumulation.rounded_sums(-(-terms // kernel.scaling.granularity[2]) + 2, accumulator)
         if kernel.math is Math.FAST_F32:
             # Three products, which leave out the product of the low halves and round those halves.
             rate = rate * 3 + accumulation.narrowed_operands(_THREE_TF32_BITS - 1)

@@ -55,11 +55,14 @@ class AnyGemmFamily(Family[K, P]):
         return self.lay_out(kernel, problem, *self.draw(kernel, problem, random))
 
     def draw(self, kernel: K, problem: P, random: np.random.Generator) -> Drawn:
+        return self.drawing(kernel, problem, random).draw(problem.has_any_scalars)
+
+    def drawing(self, kernel: K, problem: P, random: np.random.Generator) -> Drawing:
         def make_sum(a: Values, b: Values, scales: Scales | None) -> Sum:
             return sum_type(kernel.accumulator, a, b, kernel.conjugate, scales)
 
         sum_type: type[sums.GemmSum] = self.references[reference_provider(problem)]
-        return Drawing(kernel, problem, random, make_sum, self.epilogue(kernel)).draw(problem.has_any_scalars)
+        return Drawing(kernel, problem, random, make_sum, self.epilogue(kernel))
 
     def lay_out(self, kernel: K, problem: P, reference: Combination, expectation: Expectation) -> Trial:
         """A subclass adds its own buffers here, and says what it expects of the launch."""

@@ -48,6 +48,12 @@ class GemmProblem(CombinationProblem):
         """The numbers that the host code gets besides sizes, strides and scalars."""
         return {"batch": self.batch}
 
+    @property
+    def unusual_modes(self) -> dict[str, int]:
+        """Those that differ from their defaults, for a failure's text."""
+        defaults = type(self)("", 0, 0, 0).modes
+        return {name: value for name, value in self.modes.items() if value != defaults[name]}
+
     def shape(self, operand: str) -> tuple[int, int, int]:
         batches, rows, columns = super().shape(operand)
         return 1 if operand in self.shared else batches, rows, columns

@@ -32,9 +32,8 @@ def gemm_trial(
     }
     strides = {f"ld{name.lower()}": layout.leading_dimension for name, layout in layouts.items()}
     batch_strides = {f"stride_{name.lower()}": layout.batch_stride for name, layout in layouts.items()}
-    defaults = type(problem)("", 0, 0, 0).modes
     shown = {
-        **{name: value for name, value in problem.modes.items() if value != defaults[name]},
+        **problem.unusual_modes,
         **strides,
         **(batch_strides if problem.batch > 1 else {}),
     }

@@ -13,8 +13,8 @@ from conformance.testgen.operands.matrices import MatrixLayout
 from conformance.testgen.trial import Trial, describe
 
 # In accesses. They all differ, so that a kernel cannot use one operand's stride for another.
-_LINE_PADDING = {"A": 1, "B": 3, "C": 2, "D": 5}
-_BATCH_PADDING = {"A": 7, "B": 2, "C": 11, "D": 4}
+_LINE_PADDING = {"A": 1, "B": 3, "C": 2, "D": 5, "aux": 4, "store": 6}
+_BATCH_PADDING = {"A": 7, "B": 2, "C": 11, "D": 4, "aux": 5, "store": 3}
 # Four of these pass 2**32 elements and 2**32 bytes, where signed and unsigned 32-bit offsets have wrapped.
 _FAR_STRIDE = 2**30
 

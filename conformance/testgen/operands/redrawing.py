@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 from itertools import islice
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from conformance.reference.casts import components, limits, step_at
-from conformance.reference.epilogues import Combination, EpilogueResult
+from conformance.reference.epilogues import Combination
 from conformance.reference.expectation import Expectation
 from conformance.testgen.combination_problems import CombinationProblem, Data
 from conformance.verdict import Failure, FailureKind
@@ -13,7 +13,12 @@ from conformance.verdict import Failure, FailureKind
 # A problem with a single element can need many draws before an activation lets both terms show.
 _REDRAWS = 100
 
-_Reference = TypeVar("_Reference", bound=EpilogueResult)
+
+class _ShowsTerms(Protocol):
+    def shows_every_term(self, expectation: Expectation) -> bool: ...
+
+
+_Reference = TypeVar("_Reference", bound=_ShowsTerms)
 
 
 def first_that_shows_errors(

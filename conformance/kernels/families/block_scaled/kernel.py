@@ -1,12 +1,11 @@
 """The description of Blackwell's GEMM with scales that the tensor cores apply: NVFP4 and the MX formats."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 from math import lcm
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from conformance.activations import Activation
 from conformance.elements import FP8, Element, e2m1, e2m3, e3m2, f32, ue4m3, ue8m0
@@ -27,6 +26,8 @@ _MX_TYPES = (*FP8, e2m3, e3m2, e2m1)
 _SCALES = ((ue8m0, 32), (ue4m3, 16), (ue8m0, 16))
 # TMA unpacks FP6 and FP4 into bytes in runs of this many.
 _UNPACKED_ALIGNMENT = 128
+
+SCALES_EXTRA = {"sf_TYPExN": rf"_sf_(?P<scales>{TYPE}x{NUMBER})"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +53,7 @@ class BlockScaledGemm(CollectiveGemm):
     schedule_tags: ClassVar[Tags] = BLOCK_SCALED_TAGS
     grammar: ClassVar[Grammar] = gemm_names.grammar_with(
         {
-            "sf_TYPExN": rf"_sf_(?P<scales>{TYPE}x{NUMBER})",
+            **SCALES_EXTRA,
             "sfd_TYPExNt": rf"_sfd_(?P<output_scales>{TYPE}x{NUMBER}[nt])",
         }
     )
@@ -61,15 +62,6 @@ class BlockScaledGemm(CollectiveGemm):
     """The type of SFA and SFB, and how many elements along K share one."""
     output_scales: tuple[Element, int, Layout] | None = None
     """SFD's type, how many elements of D share one, and whether they lie in a row (`t`) or a column (`n`)."""
-
-    @classmethod
-    def _fields_in(cls, name: str) -> dict[str, Any]:
-        found = super()._fields_in(name)
-        for key in found.keys() & {"scales", "output_scales"}:
-            element, _, rest = found[key].rpartition("x")
-            vector, *layout = re.split(r"(?=[nt])", rest)
-            found[key] = (element, int(vector), *layout)
-        return found
 
     def _rules(self) -> Rules:
         yield from collective_rules.type_rules(self)
@@ -105,6 +97,7 @@ class BlockScaledGemm(CollectiveGemm):
     def _tile_rules(self) -> Rules:
         (m, n, k), two_sms = self.tile, self.expected_schedule.has("2sm")
         yield m == (256 if two_sms else 128), "each SM takes 128 rows of a block-scaled tile"
+        yield self.arch == 100 or n == 128, "on SM120 a block-scaled tile's N is 128"
         yield k >= 128, "a block-scaled tile's K is 128 or 256"
         b = self.operands[1]
         yield (

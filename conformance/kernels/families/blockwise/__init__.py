@@ -1,1 +1,1 @@
-"""Hopper's FP8 GEMM with f32 scales for blocks of A and B."""
+"""The FP8 GEMM with f32 scales for blocks of A and B."""

@@ -1,4 +1,4 @@
-"""The description of Hopper's FP8 GEMM with f32 scales for blocks of A and B."""
+"""The description of the FP8 GEMM with f32 scales for blocks of A and B."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -22,6 +22,11 @@ from conformance.kernels.schedules import BLOCKWISE_TAGS, Schedule, Tags
 # From this many scales in a tile, CUTLASS loads them by TMA, which takes them four at a time.
 _TMA_SCALES = 32
 
+BLOCKWISE_EXTRAS = {
+    "scaleMxNxK": rf"_scale(?P<granularity>{SHAPE})",
+    "scales_along_k": r"_(?P<scales_along_k>scales_along_k)",
+}
+
 
 @dataclass(frozen=True, kw_only=True)
 class BlockwiseGemmKey(GemmKey):
@@ -41,14 +46,11 @@ class BlockwiseGemm(CollectiveGemm):
     family_name: ClassVar[str] = "BlockwiseGemm"
     template: ClassVar[Path] = Path(__file__).with_name("kernel.cu.j2")
     key_type: ClassVar[type[FunctionalKey]] = BlockwiseGemmKey
-    multipliers: ClassVar[tuple[Multiplier, ...]] = (Multiplier((90,), OpClass.TENSOR_OP, FP8_PAIRS, (f32,)),)
-    schedule_tags: ClassVar[Tags] = BLOCKWISE_TAGS
-    grammar: ClassVar[Grammar] = gemm_names.grammar_with(
-        {
-            "scaleMxNxK": rf"_scale(?P<granularity>{SHAPE})",
-            "scales_along_k": r"_(?P<scales_along_k>scales_along_k)",
-        }
+    multipliers: ClassVar[tuple[Multiplier, ...]] = (
+        Multiplier((90, 100, 120), OpClass.TENSOR_OP, FP8_PAIRS, (f32,)),
     )
+    schedule_tags: ClassVar[Tags] = BLOCKWISE_TAGS
+    grammar: ClassVar[Grammar] = gemm_names.grammar_with(BLOCKWISE_EXTRAS)
 
     schedule: Schedule = Schedule.COOPERATIVE
     granularity: Shape = (1, 128, 128)
@@ -68,6 +70,13 @@ class BlockwiseGemm(CollectiveGemm):
         yield self.granularity[2] == self.tile[2] >= 128, "a scale spans the tile's K, which is 128 or 256"
         for extent, reach in zip(self.tile[:2], self.granularity[:2], strict=True):
             yield reach > 0 and extent % reach == 0, "a scale's block divides the tile"
+        if self.arch == 100:
+            rows = self.tile[0] // (1 + self.schedule.has("2sm"))
+            yield (
+                self.granularity[0] <= rows == 128,
+                "each SM takes 128 rows of a tile, and a scale spans no more",
+            )
+            yield not self.stream_k, "on SM100 a blockwise kernel has no stream-K"
         # A wider one nests the scales' fragment otherwise than the accumulators'.
         yield (
             self.granularity[1] in (1, 2, 4, 8, self.tile[1]),
@@ -86,6 +95,8 @@ class BlockwiseGemm(CollectiveGemm):
 
     @property
     def oldest_cutlass(self) -> tuple[str, str]:
+        if self.arch > 90:
+            return "4.2", "blockwise scales on Blackwell as they are today"
         if self.scales_along_k:
             return "4.2", "blockwise scales that run along K"
         if self.schedule.has("pingpong"):
@@ -98,11 +109,19 @@ class BlockwiseGemm(CollectiveGemm):
 
     @property
     def fp8_span(self) -> float:
-        return self.granularity[2]
+        return self.granularity[2] if self.arch == 90 else 0
 
     @property
     def scale_alignments(self) -> tuple[int, int]:
         """The alignments of the scales of A and of B, counted in scales."""
+        if self.arch > 90:
+            # SM100's 32 loading threads each take a share of a tile's scales in one access.
+            in_vectors = self.arch == 100 and not self.scales_along_k
+            a, b = (
+                min(4, max(1, size // reach // 32))
+                for size, reach in zip((128, self.tile[1]), self.granularity, strict=False)
+            )
+            return (a, b) if in_vectors else (1, 1)
         many_m, many_n = (self.tile[axis] // self.granularity[axis] >= _TMA_SCALES for axis in (0, 1))
         uses_tma = many_m != many_n and not self.scales_along_k
         return 4 if uses_tma and many_m else 1, 4 if uses_tma and many_n else 1
@@ -111,10 +130,10 @@ class BlockwiseGemm(CollectiveGemm):
     def extent_steps(self) -> Shape:
         *steps, k = super().extent_steps
         m, n = (
-            lcm(step, alignment * reach) if alignment > 1 else step
+            lcm(step, alignment * reach) if alignment > 1 or self.arch == 120 else step
             for step, alignment, reach in zip(steps, self.scale_alignments, self.granularity, strict=False)
         )
-        return m, n, k
+        return m, n, self.tile[2] if self.arch == 120 else k
 
     @property
     def key(self) -> BlockwiseGemmKey:

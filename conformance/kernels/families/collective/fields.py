@@ -20,7 +20,7 @@ _MULTIPLIERS = (
     Multiplier((90, 100), OpClass.TENSOR_OP, same_types(bf16, tf32), (f32,)),
     Multiplier((90, 100), OpClass.TENSOR_OP, same_types(f32), (f32,), narrows_to=tf32),
     Multiplier((90, 100), OpClass.TENSOR_OP, same_types(s8, u8), (s32,)),
-    Multiplier((90, 100), OpClass.TENSOR_OP, FP8_PAIRS, (f32,)),
+    Multiplier((90, 100, 120), OpClass.TENSOR_OP, FP8_PAIRS, (f32,)),
 )
 
 
@@ -66,6 +66,8 @@ class CollectiveFields(GemmKernel):
             return self.schedule
         if self.arch == 100:
             return Schedule.TWO_SM if self.cluster[0] % 2 == 0 == self.tile[0] % 128 else Schedule.ONE_SM
+        if self.arch == 120:
+            return Schedule.COOPERATIVE
         if any(operand.alignment * operand.element.bits < _TMA_BITS for operand in self.operands):
             return Schedule.CP_ASYNC
         return Schedule.PINGPONG if self.tile[0] == 64 else Schedule.COOPERATIVE

@@ -104,8 +104,8 @@ class CollectiveGemm(CollectiveFields):
 
     @property
     def header_that_nvrtc_may_lack(self) -> tuple[str, str] | None:
-        builder = "sm90_gmma_builder.inl" if self.arch == 90 else "sm100_umma_builder.inl"
-        return "cutlass/gemm/collective/collective_builder.hpp", builder
+        builder = {90: "sm90_gmma_builder.inl", 100: "sm100_umma_builder.inl", 120: "sm120_mma_builder.inl"}
+        return "cutlass/gemm/collective/collective_builder.hpp", builder[self.arch]
 
     def keywords(self) -> dict[str, str | int | bool]:
         return super().keywords() | {

@@ -1,19 +1,14 @@
-// The arguments of cutlass::gemm::device::GemmUniversalAdapter.
-#include "cutlass/gemm/device/gemm_universal_adapter.h"
-
+// The arguments of a 3.x kernel.
 namespace conformance {
 
 // One of a matrix's two strides is the constant 1, and the other is the leading dimension.
 template <typename Stride>
-void request_strides(Stride& stride, char const* leading, char const* batch) {
-  constexpr int kLeading = cute::is_static_v<cute::tuple_element_t<0, Stride>> ? 1 : 0;
-  cute::get<kLeading>(stride) = harness->integer(leading);
-  cute::get<2>(stride) = harness->integer(batch);
-}
+constexpr int kLeadingMode = cute::is_static_v<cute::tuple_element_t<0, Stride>> ? 1 : 0;
 
-template <typename Element>
-void request_buffer(Element*& pointer, char const* name) {
-  pointer = static_cast<Element*>(harness->buffer(name));
+template <typename Stride>
+void request_strides(Stride& stride, char const* leading, char const* batch) {
+  cute::get<kLeadingMode<Stride>>(stride) = harness->integer(leading);
+  cute::get<2>(stride) = harness->integer(batch);
 }
 
 template <typename Value>
@@ -31,35 +26,52 @@ auto request_order(Arguments& scheduler, int) -> decltype(void(scheduler.max_swi
 template <typename Arguments>
 void request_order(Arguments&, long) {}
 
-template <typename Kernel>
-auto requested_arguments() {
-  using Mode = cutlass::gemm::GemmUniversalMode;
-  auto integer = [](char const* name) { return int(harness->integer(name)); };
-  typename Kernel::Arguments arguments{};
-  arguments.mode = integer("batch") > 1 ? Mode::kBatched : Mode::kGemm;
-  arguments.problem_shape = {integer("m"), integer("n"), integer("k"), integer("batch")};
-
-  auto& mainloop = arguments.mainloop;
-  request_buffer(mainloop.ptr_A, "A");
-  request_buffer(mainloop.ptr_B, "B");
-  request_strides(mainloop.dA, "lda", "stride_a");
-  request_strides(mainloop.dB, "ldb", "stride_b");
-
-  auto& epilogue = arguments.epilogue;
-  using Scalar = decltype(epilogue.thread.alpha);
-  epilogue.thread.alpha = scalar<Scalar>("alpha", "alpha_imaginary");
-  epilogue.thread.beta = scalar<Scalar>("beta", "beta_imaginary");
-  request_buffer(epilogue.ptr_D, "D");
-  request_strides(epilogue.dD, "ldd", "stride_d");
-
-  int const limit = integer("scheduled_multiprocessors");
-  arguments.hw_info.sm_count = limit ? limit : integer("multiprocessors");
-  arguments.hw_info.max_active_clusters = integer("active_clusters");
+template <typename Arguments>
+void request_scheduling(Arguments& arguments) {
+  int const limit = harness->integer("scheduled_multiprocessors");
+  arguments.hw_info.sm_count = limit ? limit : harness->integer("multiprocessors");
+  request_number(arguments.hw_info.max_active_clusters, "active_clusters");
   request_order(arguments.scheduler, 0);
   if constexpr (kDividesK<decltype(arguments.scheduler)>) {
     request_number(arguments.scheduler.splits, "splits");
     request_number(arguments.scheduler.decomposition_mode, "decomposition");
   }
+}
+
+template <typename Scalars>
+void request_scalars(Scalars& scalars) {
+  using Scalar = decltype(scalars.alpha);
+  scalars.alpha = scalar<Scalar>("alpha", "alpha_imaginary");
+  scalars.beta = scalar<Scalar>("beta", "beta_imaginary");
+}
+
+// The problem's shape, D and the scheduler's arguments, which all kernels take alike.
+template <typename Kernel>
+auto requested_frame() {
+  using Mode = cutlass::gemm::GemmUniversalMode;
+  auto integer = [](char const* name) { return int(harness->integer(name)); };
+  typename Kernel::Arguments arguments{};
+  arguments.mode = integer("batch") > 1 ? Mode::kBatched : Mode::kGemm;
+  arguments.problem_shape = {integer("m"), integer("n"), integer("k"), integer("batch")};
+  request_buffer(arguments.epilogue.ptr_D, "D");
+  request_strides(arguments.epilogue.dD, "ldd", "stride_d");
+  request_scheduling(arguments);
+  return arguments;
+}
+
+template <typename Mainloop>
+void request_operands(Mainloop& mainloop) {
+  request_buffer(mainloop.ptr_A, "A");
+  request_buffer(mainloop.ptr_B, "B");
+  request_strides(mainloop.dA, "lda", "stride_a");
+  request_strides(mainloop.dB, "ldb", "stride_b");
+}
+
+template <typename Kernel>
+auto requested_arguments() {
+  auto arguments = requested_frame<Kernel>();
+  request_operands(arguments.mainloop);
+  request_scalars(arguments.epilogue.thread);
   return arguments;
 }
 

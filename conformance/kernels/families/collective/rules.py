@@ -25,7 +25,9 @@ def dense_rules(gemm: CollectiveFields) -> Rules:
 
 
 def type_rules(gemm: CollectiveFields) -> Rules:
-    archs = " and ".join(f"SM{arch}" for arch in gemm.schedule_tags)
+    archs = " and ".join(f"SM{arch}" for arch in gemm.schedule_tags).replace(
+        " and", ",", len(gemm.schedule_tags) - 2
+    )
     yield gemm.arch in gemm.schedule_tags, f"a {type(gemm).__name__} is for {archs}"
     yield gemm.find_multiplier() is not None, f"a {type(gemm).__name__} does not multiply these types"
     yield gemm.accumulator in gemm.multiplier.accumulators, "these operands do not accumulate in this type"
@@ -34,7 +36,7 @@ def type_rules(gemm: CollectiveFields) -> Rules:
 
 
 def output_rules(gemm: CollectiveFields) -> Rules:
-    outputs = _OUTPUTS[gemm.accumulator]
+    outputs = (*_OUTPUTS[gemm.accumulator], *gemm.floats_from_integers)
     yield gemm.result_type in outputs, "D has the accumulator's type or a narrower one of the same kind"
     yield gemm.source_type in (*outputs, None), "C is void, or has one of the types that D can have"
     yield from epilogue_rules(gemm)
@@ -83,7 +85,8 @@ def _hopper_rules(gemm: CollectiveFields, schedule: Schedule) -> Rules:
     yield gemm.a in FP8 or not schedule.has("fastaccum"), "fast accumulation is for FP8"
     yield gemm.fp8_span != 128 or k <= 128, "FP8 sums are promoted every 128 of K, which the tile must divide"
     yield not (gemm.stores_by_tma and schedule is Schedule.TMA), "the TMA epilogue needs specialized warps"
-    if bits != 16:
+    # Operands of unequal widths take a mainloop with rules of its own.
+    if bits != 16 and bits == gemm.b.bits:
         yield b.k_is_contiguous, "on SM90 only 16-bit operands are built with a row-major B"
         if not a.k_is_contiguous:
             yield (
@@ -118,7 +121,11 @@ def _sm100_rules(gemm: CollectiveFields, schedule: Schedule) -> Rules:
 
 def _sm120_rules(gemm: CollectiveFields, schedule: Schedule) -> Rules:
     yield gemm.cluster == (1, 1, 1), "SM120 has no multicast, so its cluster is 1x1x1"
-    yield gemm.tile[:2] == (128, 128), "on SM120 a tile's M and N are 128"
+    yield set(gemm.tile[:2]) <= {64, 128}, "on SM120 a tile's M and N are 64 or 128"
+    yield (
+        gemm.tile[0] == 128 or not schedule.has("cooperative"),
+        "cooperative schedules need a tile's M of 128 or more",
+    )
     yield (
         all(operand.k_is_contiguous for operand in gemm.operands),
         "SM120 needs row-major A and column-major B",

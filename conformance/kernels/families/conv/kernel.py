@@ -14,7 +14,6 @@ from conformance.kernels.gemm_keys import ProductKey
 from conformance.kernels.kernel import first_broken, labelled
 from conformance.kernels.keys import Preference
 from conformance.kernels.nearest import require, required_part
-from conformance.layouts import NTT, TNT, TTT
 from conformance.reference.families.conv import Operator
 
 _SHARED_WITH_GEMM = (
@@ -64,7 +63,7 @@ class Conv(ConvFields):
         require(self, first_broken(rules.option_rules(self)))
         gemm = partial(
             Gemm,
-            layouts={Operator.FPROP: TNT, Operator.DGRAD: TTT, Operator.WGRAD: NTT}[self.operator],
+            layouts=self.operator.layouts,
             alignment=self.alignment or self.default_alignment,
             **{name: getattr(self, name) for name in _SHARED_WITH_GEMM},
         )
@@ -74,6 +73,10 @@ class Conv(ConvFields):
     @cached_property
     def name(self) -> str:
         return names.format_name(self)
+
+    @classmethod
+    def reads_name(cls, name: str) -> bool:
+        return not names.is_for_3x(name)
 
     @classmethod
     def from_name(cls, name: str) -> Self:

@@ -1,5 +1,6 @@
 """Convolutions' names, in the format of CUTLASS's own Python tests, and their parser."""
 
+import re
 from functools import cache
 from typing import Any
 
@@ -44,19 +45,31 @@ def parse_fields(name: str, layout: str) -> dict[str, Any]:
     return found | {"warps": warps, "instruction": _INSTRUCTIONS[digits], "opclass": opclass}
 
 
-@cache
-def _grammar(layout: str) -> Grammar:
-    def one_of(field: str, choices: Any) -> dict[str, str]:
-        return {f"one of {', '.join(choices)}": rf"_(?P<{field}>{'|'.join(choices)})"}
+def is_for_3x(name: str) -> bool:
+    """A name of the 2.x API has an iterator after the operator."""
+    return bool(re.match(r"sm(9\d|\d{3})_device_conv.d_[a-z]+_implicitgemm", name, re.IGNORECASE))
 
-    parts = {
-        **grammar.head("SM80_Device_Conv2d"),
-        **one_of("operator", Operator),
-        **one_of("iterator", IteratorAlgorithm),
+
+def one_of(field: str, choices: Any) -> dict[str, str]:
+    return {f"one of {', '.join(choices)}": rf"_(?P<{field}>{'|'.join(choices)})"}
+
+
+def tensor_parts(layout: str) -> dict[str, str]:
+    return {
         "ImplicitGemm": "_implicitgemm",
         f"A's type and layout, like f16{layout}": rf"_(?P<a>{TYPE}){layout}",
         f"B's type and layout, like f16{layout}": rf"_(?P<b>{TYPE}){layout}",
         f"D's type and layout, like f16{layout}": rf"_(?P<output>{TYPE}){layout}",
+    }
+
+
+@cache
+def _grammar(layout: str) -> Grammar:
+    parts = {
+        **grammar.head("SM80_Device_Conv2d"),
+        **one_of("operator", Operator),
+        **one_of("iterator", IteratorAlgorithm),
+        **tensor_parts(layout),
         "simt or tensor_op": r"_(?P<opclass>simt|tensor_?op)",
         "the accumulator's type, like f32": rf"_(?P<accumulator>{TYPE})",
         "the tile, like 128x128x64": rf"_(?P<tile>{SHAPE})",

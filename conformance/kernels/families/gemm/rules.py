@@ -45,7 +45,8 @@ def _type_rules(gemm: GemmFields) -> Rules:
     )
     yield gemm.accumulator in gemm.multiplier.accumulators, "these operands do not accumulate in this type"
     yield (
-        gemm.output in _OUTPUTS.get(gemm.accumulator, (gemm.accumulator,)) or {gemm.a, gemm.output} <= {*FP8},
+        gemm.output in (*_OUTPUTS.get(gemm.accumulator, (gemm.accumulator,)), *gemm.floats_from_integers)
+        or {gemm.a, gemm.output} <= {*FP8},
         "D has the accumulator's type or a narrower one of the same kind, and is FP8 only for FP8 operands",
     )
     yield gemm.a.is_complex or not any(gemm.conjugate), "only complex operands can be conjugated"

@@ -1,4 +1,4 @@
-"""How Hopper's GEMM with scales for blocks of A and B is tested."""
+"""How the GEMM with scales for blocks of A and B is tested."""
 
 from collections.abc import Mapping
 from dataclasses import fields, replace

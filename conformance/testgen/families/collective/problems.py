@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
 from math import ceil, prod
-from typing import ClassVar
+from typing import ClassVar, TypeVar
 
 from conformance.kernels.families.collective.kernel import CollectiveGemm
 from conformance.testgen.family import BuildFacts
@@ -47,9 +47,12 @@ class CollectiveProblem(GemmProblem):
         return super().modes | asdict(self.scheduling)
 
 
+_P = TypeVar("_P", bound=CollectiveProblem)
+
+
 def collective_problems(kernel: CollectiveGemm, built: BuildFacts) -> list[CollectiveProblem]:
-    own = [*_scheduling(kernel, built.multiprocessors), *(_stream_k(kernel) if kernel.stream_k else ())]
     base, stages = base_problem(kernel, CollectiveProblem), built.read_from_binary["stages"]
+    own = scheduling_problems(kernel, base, built.multiprocessors)
     return [classified(kernel, problem) for problem in with_common_problems(kernel, base, stages, own)]
 
 
@@ -60,8 +63,8 @@ def classified(kernel: CollectiveGemm, problem: CollectiveProblem) -> Collective
     return replace(problem, divides_ragged_k=divides and problem.k % tile > 0)
 
 
-def _scheduling(kernel: CollectiveGemm, multiprocessors: int) -> Iterator[CollectiveProblem]:
-    base, (m, n, _) = base_problem(kernel, CollectiveProblem), axes(kernel)
+def scheduling_problems(kernel: CollectiveGemm, base: _P, multiprocessors: int) -> Iterator[_P]:
+    m, n, _ = axes(kernel)
     many = replace(base, m=m.extent(2 * multiprocessors + 1, -1), n=n.extent(0, 1), is_sized_by_device=True)
     yield replace(many, purpose="more tiles than multiprocessors")
 
@@ -80,10 +83,12 @@ def _scheduling(kernel: CollectiveGemm, multiprocessors: int) -> Iterator[Collec
     yield replace(
         wide, purpose="swizzled along N", scheduling=replace(swizzled, raster=_ALONG_N, max_swizzle=4)
     )
+    if kernel.stream_k:
+        yield from _stream_k(kernel, replace(base, launches=2))
 
 
-def _stream_k(kernel: CollectiveGemm) -> Iterator[CollectiveProblem]:
-    base, (m, n, k) = replace(base_problem(kernel, CollectiveProblem), launches=2), axes(kernel)
+def _stream_k(kernel: CollectiveGemm, base: _P) -> Iterator[_P]:
+    m, n, k = axes(kernel)
     # The scheduler keeps no more splits than its multiprocessors can hold at once.
     room = 16 * prod(kernel.cluster)
     for splits, depth in {2: k.extent(2), 3: k.extent(7, -1), 5: k.extent(4, 1)}.items():

@@ -1,6 +1,7 @@
 """How convolutions are tested."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from conformance.kernels.families.conv.kernel import Conv, Conv2d, Conv3d
 from conformance.kernels.keys import Provider
 from conformance.reference.families.conv import ConvSum
-from conformance.testgen.families.conv.problems import ConvProblem, conv_problems
+from conformance.testgen.families.conv.problems import ConvProblem, Sizes, conv_problems
 from conformance.testgen.families.conv.shrinking import simpler_convolutions
 from conformance.testgen.families.conv.trials import conv_trial
 from conformance.testgen.family import BuildFacts, Family
@@ -28,10 +29,10 @@ class ConvFamily(Family[Conv, ConvProblem]):
         return conv_problems(kernel, built.multiprocessors)
 
     def trial(self, kernel: Conv, problem: ConvProblem, random: np.random.Generator) -> Trial:
-        return conv_trial(kernel, problem, random)
+        return replace(conv_trial(kernel.gemm, problem, random), grid_depth=kernel.slices)
 
     def simpler(self, kernel: Conv, problem: ConvProblem) -> Iterator[ConvProblem]:
-        return simpler_convolutions(kernel, problem)
+        return simpler_convolutions(Sizes.of(kernel), problem)
 
 
 FAMILIES = (ConvFamily(Conv2d), ConvFamily(Conv3d))

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 from conformance.elements import f16
 from conformance.kernels.families.conv.fields import IteratorAlgorithm, SplitK
 from conformance.kernels.families.conv.kernel import Conv
+from conformance.kernels.gemm_base import GemmKernel
 from conformance.reference.families.conv import Geometry, Operator
 from conformance.testgen.combination_problems import (
     SPLIT_K_CLASSES,
@@ -47,6 +48,8 @@ class ConvProblem(CombinationProblem):
     parallel: bool = False
     uneven: str = ""
     """The operands whose every stride is padded. The others' pixels, or taps, are equally far apart."""
+    packed: str = ""
+    """The operands that have no padding, whatever `strides` says."""
     derives_output: bool = False
     """Whether CUTLASS computes the output's extents. Otherwise the harness tells it."""
     m: int = field(init=False)
@@ -76,19 +79,27 @@ class ConvProblem(CombinationProblem):
 
 
 def conv_problems(kernel: Conv, multiprocessors: int) -> list[ConvProblem]:
-    sizes = _Sizes(kernel)
+    sizes = Sizes.of(kernel)
+    every = common_convolutions(sizes, kernel.stages, multiprocessors)
+    if kernel.swizzle > 1:
+        every.append(sizes.tiled("a full swizzle and more", 3, sizes.width.extent(kernel.swizzle, 1)))
+    return [
+        with_scalars_for(kernel.gemm, problem) for problem in every if _is_offered(kernel, problem.geometry)
+    ]
+
+
+def common_convolutions(sizes: "Sizes", stages: int, multiprocessors: int) -> list[ConvProblem]:
+    """What the convolutions of both APIs run, as far as each takes them."""
     base = sizes.problem("")
-    every = [
-        *_extents(sizes),
+    many = sizes.tiled("more tiles than multiprocessors", 2 * multiprocessors + 1, sizes.width.extent(0, 3))
+    return [
+        *_extents(sizes, stages),
         *_windows(sizes),
         *(replace(base, purpose=f"every stride of {operand} padded", uneven=operand) for operand in "AB"),
         *scalar_problems(base),
         *_integer_values(sizes),
         *_real_values(sizes),
-        *_scheduling(sizes, multiprocessors),
-    ]
-    return [
-        with_scalars_for(kernel.gemm, problem) for problem in every if _is_offered(kernel, problem.geometry)
+        replace(many, is_sized_by_device=True),
     ]
 
 
@@ -99,30 +110,46 @@ def _is_offered(kernel: Conv, geometry: Geometry) -> bool:
     return kernel.operator is not Operator.DGRAD or max(geometry.stride) == 1
 
 
-class _Sizes:
+class Sizes:
     """Makes problems from extents along the implicit GEMM's axes, whichever operator it is."""
 
-    def __init__(self, kernel: Conv) -> None:
-        self.kernel = kernel
-        (m, n, k), (a, b, d) = kernel.tile, kernel.gemm.alignment
-        self.is_wgrad = kernel.operator is Operator.WGRAD
-        self.width = Axis(n, d if kernel.operator is Operator.FPROP else max(b, d))
+    def __init__(
+        self,
+        gemm: GemmKernel,
+        operator: Operator,
+        rank: int,
+        slices: int = 1,
+        parallel: bool = False,
+        fixes_channels: bool = False,
+    ) -> None:
+        self.gemm, self.operator, self.rank = gemm, operator, rank
+        self.slices, self.parallel, self.fixes_channels = slices, parallel, fixes_channels
+        (m, n, k), (a, b, d) = gemm.tile, gemm.alignment
+        self.is_wgrad = operator is Operator.WGRAD
+        self.width = Axis(n, d if operator is Operator.FPROP else max(b, d))
         """D's channels."""
-        self.inner = Axis(m if self.is_wgrad else k, max(a, b) if kernel.operator is Operator.FPROP else a)
+        self.inner = Axis(m if self.is_wgrad else k, max(a, b) if operator is Operator.FPROP else a)
         """A's channels. They are summed, except in wgrad."""
-        self.pixels = Axis(k * kernel.slices if self.is_wgrad else m, 1)
+        self.pixels = Axis(k * slices if self.is_wgrad else m, 1)
         """They are summed in wgrad."""
+
+    @classmethod
+    def of(cls, kernel: Conv) -> "Sizes":
+        parallel, fixed = (
+            kernel.split_k is SplitK.PARALLEL,
+            kernel.iterator is IteratorAlgorithm.FIXED_CHANNELS,
+        )
+        return cls(kernel.gemm, kernel.operator, kernel.rank, kernel.slices, parallel, fixed)
 
     def problem(
         self, purpose: str, inner: int = 0, width: int = 0, strides: Strides = Strides.PADDED, **changes: Any
     ) -> ConvProblem:
         """By default it is small, and ragged in every direction."""
-        kernel = self.kernel
-        inner = inner or self.inner.extent(0.5 if self.is_wgrad else kernel.slices - 0.5, 1)
-        if kernel.iterator is IteratorAlgorithm.FIXED_CHANNELS:
+        inner = inner or self.inner.extent(0.5 if self.is_wgrad else self.slices - 0.5, 1)
+        if self.fixes_channels:
             inner = self.inner.step
         width = width or self.width.extent(0.25 if self.is_wgrad else 0.5, 1)
-        channels, filters = (inner, width) if kernel.operator is Operator.FPROP else (width, inner)
+        channels, filters = (inner, width) if self.operator is Operator.FPROP else (width, inner)
         spatial = {
             "image": (2, 5, 7),
             "window": (2, 3, 2),
@@ -131,13 +158,13 @@ class _Sizes:
             "dilation": _ONES,
         }
         given = {"images": 2, **spatial, **changes}
-        given |= {name: given[name][-kernel.rank :] for name in spatial}
+        given |= {name: given[name][-self.rank :] for name in spatial}
         return ConvProblem(
             purpose,
-            geometry=Geometry(kernel.operator, channels=channels, filters=filters, **given),
+            geometry=Geometry(self.operator, channels=channels, filters=filters, **given),
             strides=strides,
-            slices=kernel.slices,
-            parallel=kernel.split_k is SplitK.PARALLEL,
+            slices=self.slices,
+            parallel=self.parallel,
         )
 
     def pointwise(self, purpose: str, pixels: int, inner: int, width: int, **changes: Any) -> ConvProblem:
@@ -150,19 +177,24 @@ class _Sizes:
         if self.is_wgrad:
             return self.pointwise(purpose, self.pixels.extent(tiles, steps), 0, 0)
         return self.pointwise(
-            purpose, self.pixels.extent(0.5, 1), self.inner.extent(tiles * self.kernel.slices, steps), 0
+            purpose, self.pixels.extent(0.5, 1), self.inner.extent(tiles * self.slices, steps), 0
         )
 
+    def tiled(self, purpose: str, along_m: int, columns: int) -> ConvProblem:
+        """A pointwise problem with that many tiles along M."""
+        if self.is_wgrad:
+            return self.pointwise(purpose, self.pixels.extent(1, -1), self.inner.extent(along_m, -1), columns)
+        return self.pointwise(purpose, self.pixels.extent(along_m, -1), 0, columns)
 
-def channel_steps(kernel: Conv) -> dict[str, int]:
-    """Every legal number of channels, and of filters, is a multiple of its step."""
-    sizes = _Sizes(kernel)
-    names = ("channels", "filters") if kernel.operator is Operator.FPROP else ("filters", "channels")
-    return dict(zip(names, (sizes.inner.step, sizes.width.step), strict=True))
+    @property
+    def channel_steps(self) -> dict[str, int]:
+        """Every legal number of channels, and of filters, is a multiple of its step."""
+        names = ("channels", "filters") if self.operator is Operator.FPROP else ("filters", "channels")
+        return dict(zip(names, (self.inner.step, self.width.step), strict=True))
 
 
-def _extents(sizes: _Sizes) -> Iterator[ConvProblem]:
-    pixels, inner, width, stages = sizes.pixels, sizes.inner, sizes.width, sizes.kernel.stages
+def _extents(sizes: Sizes, stages: int) -> Iterator[ConvProblem]:
+    pixels, inner, width = sizes.pixels, sizes.inner, sizes.width
     yield sizes.pointwise("one whole tile", pixels.tile, inner.tile, width.tile, strides=Strides.PACKED)
     yield sizes.pointwise("the smallest legal", 1, inner.step, width.step, strides=Strides.PACKED)
     yield sizes.pointwise("just short of a tile", pixels.tile - 1, inner.extent(1, -1), width.extent(1, -1))
@@ -176,7 +208,7 @@ def _extents(sizes: _Sizes) -> Iterator[ConvProblem]:
     yield sizes.summing("K that wraps the stages twice", 2 * stages + 0.5, 1)
 
 
-def _windows(sizes: _Sizes) -> Iterator[ConvProblem]:
+def _windows(sizes: Sizes) -> Iterator[ConvProblem]:
     """Every quantity differs between the axes, so that no axis can stand in for another."""
     strided = {
         "image": (5, 8, 10),
@@ -217,15 +249,15 @@ def _windows(sizes: _Sizes) -> Iterator[ConvProblem]:
     yield from (sizes.problem(purpose, **few | shape) for purpose, shape in edges.items())
 
 
-def _integer_values(sizes: _Sizes) -> Iterator[ConvProblem]:
+def _integer_values(sizes: Sizes) -> Iterator[ConvProblem]:
     # A window would mix large and small rows of A, so that every sum overflows.
     pointwise = sizes.pointwise("", sizes.pixels.extent(1, 1), 0, 0).geometry
-    for problem in value_problems(sizes.problem(""), linear_epilogue(sizes.kernel.gemm)):
+    for problem in value_problems(sizes.problem(""), linear_epilogue(sizes.gemm)):
         yield replace(problem, geometry=pointwise) if problem.data is Data.SATURATING else problem
 
 
-def _real_values(sizes: _Sizes) -> Iterator[ConvProblem]:
-    gemm = sizes.kernel.gemm
+def _real_values(sizes: Sizes) -> Iterator[ConvProblem]:
+    gemm = sizes.gemm
     # A narrow accumulator's bound grows past its result if K is long.
     short = sizes.problem(
         "", sizes.inner.extent(0.25), images=1, image=(1, 4, 7), window=(1, 3, 2), padding=(0, 1, 0)
@@ -234,17 +266,3 @@ def _real_values(sizes: _Sizes) -> Iterator[ConvProblem]:
         yield with_real_values(short if gemm.accumulator == f16 else sizes.problem(""))
         if gemm.multiplier.narrows_to:
             yield with_unrounded_values(short)
-
-
-def _scheduling(sizes: _Sizes, multiprocessors: int) -> Iterator[ConvProblem]:
-    pixels, inner, width, swizzle = sizes.pixels, sizes.inner, sizes.width, sizes.kernel.swizzle
-
-    def tiled(purpose: str, along_m: int, columns: int) -> ConvProblem:
-        if sizes.is_wgrad:
-            return sizes.pointwise(purpose, pixels.extent(1, -1), inner.extent(along_m, -1), columns)
-        return sizes.pointwise(purpose, pixels.extent(along_m, -1), 0, columns)
-
-    many = tiled("more tiles than multiprocessors", 2 * multiprocessors + 1, width.extent(0, 3))
-    yield replace(many, is_sized_by_device=True)
-    if swizzle > 1:
-        yield tiled("a full swizzle and more", 3, width.extent(swizzle, 1))

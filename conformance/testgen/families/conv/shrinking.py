@@ -3,18 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from conformance.kernels.families.conv.fields import IteratorAlgorithm
-from conformance.kernels.families.conv.kernel import Conv
-from conformance.testgen.families.conv.problems import ConvProblem, channel_steps
+from conformance.testgen.families.conv.problems import ConvProblem, Sizes
 from conformance.testgen.shrinking import PLAIN_VALUES, changed, lower_extents, may_shrink, smaller
 
 
-def simpler_convolutions(kernel: Conv, problem: ConvProblem) -> Iterator[ConvProblem]:
+def simpler_convolutions(sizes: Sizes, problem: ConvProblem) -> Iterator[ConvProblem]:
     yield from changed(problem, {"uneven": ""}, {"derives_output": False}, *PLAIN_VALUES)
     if not may_shrink(problem):
         return
-    geometry, steps = problem.geometry, {"images": 1} | channel_steps(kernel)
-    if kernel.iterator is IteratorAlgorithm.FIXED_CHANNELS:
+    geometry, steps = problem.geometry, {"images": 1} | sizes.channel_steps
+    if sizes.fixes_channels:
         del steps["channels"]
     options = [*changed(geometry, {"flipped": False}, {"cropped": False}), *smaller(geometry, steps)]
     for name, least in {"stride": 1, "dilation": 1, "padding": 0, "window": 1, "image": 1}.items():

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import count
 from typing import ClassVar
 
-from conformance.kernels.families.gemm.kernel import Gemm
+from conformance.kernels.families.gemm.kernel import ThreadblockGemm
 from conformance.testgen.combination_problems import SPLIT_K_CLASSES
 from conformance.testgen.family import BuildFacts
 from conformance.testgen.gemms.problems import (
@@ -38,13 +38,13 @@ class UniversalProblem(GemmProblem):
         return super().modes | {name: getattr(self, name) for name in own}
 
 
-def universal_problems(kernel: Gemm, built: BuildFacts) -> list[UniversalProblem]:
+def universal_problems(kernel: ThreadblockGemm, built: BuildFacts) -> list[UniversalProblem]:
     base, (_, _, k) = base_problem(kernel, UniversalProblem), axes(kernel)
     own = [*_split_k(base, k, kernel), *_scheduling(base, kernel, built)]
     return with_common_problems(kernel, base, kernel.stages, own)
 
 
-def _split_k(base: UniversalProblem, k: Axis, kernel: Gemm) -> Iterator[UniversalProblem]:
+def _split_k(base: UniversalProblem, k: Axis, kernel: ThreadblockGemm) -> Iterator[UniversalProblem]:
     # Whole scalars keep an integer D's partial results whole.
     split = replace(base, alpha=2, beta=-1)
     two = replace(split, slices=2, k=k.extent(2), n=kernel.output_tile[1] + base.n, launches=2)
@@ -61,7 +61,7 @@ def _split_k(base: UniversalProblem, k: Axis, kernel: Gemm) -> Iterator[Universa
         yield replace(_long_enough_to_split(real, k, kernel), purpose="real values in serial split-K")
 
 
-def _long_enough_to_split(problem: UniversalProblem, k: Axis, kernel: Gemm) -> UniversalProblem:
+def _long_enough_to_split(problem: UniversalProblem, k: Axis, kernel: ThreadblockGemm) -> UniversalProblem:
     """CUTLASS rounds a slice up to 16 bytes, or to a cache line, and silently launches fewer slices."""
     narrow, wide = sorted((kernel.a.bits, kernel.b.bits))
 
@@ -73,7 +73,9 @@ def _long_enough_to_split(problem: UniversalProblem, k: Axis, kernel: Gemm) -> U
     return replace(problem, k=next(filter(splits, count(problem.k, k.step))))
 
 
-def _scheduling(base: UniversalProblem, kernel: Gemm, built: BuildFacts) -> Iterator[UniversalProblem]:
+def _scheduling(
+    base: UniversalProblem, kernel: ThreadblockGemm, built: BuildFacts
+) -> Iterator[UniversalProblem]:
     m, n, k = axes(kernel)
     yield many_tiles(kernel, base, built)
     if not kernel.stream_k:

@@ -1,0 +1,1 @@
+"""GEMMs whose epilogue does more than combine the product with C."""

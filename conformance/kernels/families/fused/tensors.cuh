@@ -1,0 +1,24 @@
+#include <cmath>
+#include <string>
+
+namespace conformance {
+
+template <typename Element>
+Element* tensor(char const* name) {
+  return static_cast<Element*>(harness->buffer(name));
+}
+
+// Every tensor of a fusion has a batch stride, and a matrix has a leading dimension too.
+template <typename Stride>
+Stride strides_of(std::string const& name) {
+  Stride stride{};
+  cute::for_each(cute::make_seq<2>{}, [&](auto mode) {
+    if constexpr (!cute::is_static_v<cute::tuple_element_t<mode, Stride>>) {
+      cute::get<mode>(stride) = harness->integer(("ld" + name).c_str());
+    }
+  });
+  cute::get<2>(stride) = harness->integer(("stride_" + name).c_str());
+  return stride;
+}
+
+}  // namespace conformance

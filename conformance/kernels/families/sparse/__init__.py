@@ -1,0 +1,1 @@
+"""GEMMs whose A has at most two values that are not zero in every four along K."""
