@@ -38,6 +38,7 @@ clusters_and_epilogues = Suite(
     sweep(
         brain,
         layouts=ALL_LAYOUTS,
+        stages=["auto", 3],
         tile=[(64, 128, 64), (128, 64, 64), (128, 128, 64), (128, 192, 64)],
         **BY_TMA,
     ),

@@ -185,7 +185,8 @@ def test_a_block_that_is_held_back_starts_whatever_else_a_spinning_one_does(mean
 
 def test_an_inner_range_of_registers_hides_only_its_own(run_on):
     body = """mov.u32 %r1, 5; mov.u32 %r9, 7;
-        { .reg .b32 %r<3>; .reg .v2 .b32 pair; mov.u32 %r1, 100; mov.u32 pair.y, 20; add.u32 %r9, %r1, pair.y; }
+        { .reg .b32 %r<3>; .reg .v2 .b32 pair;
+          mov.u32 %r1, 100; mov.u32 pair.y, 20; add.u32 %r9, %r1, pair.y; }
         add.u32 %r0, %r1, %r9; st.global.b32 [%out], %r0;"""
     assert (run(body, run_on=run_on) == 125).all()
 

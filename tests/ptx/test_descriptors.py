@@ -65,7 +65,7 @@ def test_im2col_refuses_a_start_outside_the_corners_and_corners_too_far_out():
 
 
 ACQUIRE = "fence.proxy.tensormap::generic.acquire.gpu [%rd6], 128;"
-# The first warp copies the descriptor to shared memory, changes it, and publishes it in the output's far half.
+# The first warp copies the descriptor to shared memory, changes it, and publishes it in the output.
 CHANGED = AWAIT.replace("SIZE", "64").replace(
     "COPY",
     f"""add.u64 %rd6, %first, 2175; and.b64 %rd6, %rd6, -128; add.u64 %rd5, %base, 320;

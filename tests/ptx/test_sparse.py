@@ -60,7 +60,8 @@ def _mma(types, selector, run_on, spoil=None):
         body += f"ld.global.b32 a{index}, [%in+{4 * index}]; ld.global.b32 b{index}, [%in+{16 + 4 * index}];"
         body += f"mov.b32 d{index}, 0;"
     operands = ", ".join(registers(name, 4) for name in "dabd")
-    body += f"mma.sp.sync.aligned.m16n8k{k}.row.col.{d_type}.{a_type}.{a_type}.{d_type} {operands}, %r0, {selector};"
+    spelled = f"m16n8k{k}.row.col.{d_type}.{a_type}.{a_type}.{d_type}"
+    body += f"mma.sp.sync.aligned.{spelled} {operands}, %r0, {selector};"
     output = run(
         body + store_all("d", 4), np.hstack([*parts, _metadata(places, selector)]), words=4, run_on=run_on
     )

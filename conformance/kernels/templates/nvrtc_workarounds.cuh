@@ -27,4 +27,11 @@ using cuda::std::void_t;
 #undef alignas
 #endif
 
+// The standard library is what lets `const auto [m, n] = tuple` bind. Visitor trees and sparse kernels write that.
+#include "cute/container/tuple.hpp"
+template <class... Ts> struct std::tuple_size<const cute::tuple<Ts...>> : std::tuple_size<cute::tuple<Ts...>> {};
+template <size_t I, class... Ts> struct std::tuple_element<I, const cute::tuple<Ts...>> {
+  using type = const typename std::tuple_element<I, cute::tuple<Ts...>>::type;
+};
+
 #endif
