@@ -28,6 +28,7 @@ half_precision = Suite(
     replace(two_sms, layouts=TTN, cluster=(4, 2, 1), epilogue="tma", activation="gelu"),
     replace(two_sms, tile=(128, 64, 64), schedule="auto", source="void"),
     replace(two_sms, stream_k=True),
+    replace(one_sm, tile=(128, 64, 64), cluster=(2, 1, 1)),
 )
 
 eight_bit_floats = Suite(
@@ -41,9 +42,10 @@ nightly = Suite(
     [
         sweep(each, layouts=ALL_LAYOUTS, cluster=CLUSTERS, stream_k=[False, True])
         for each in (
-            one_sm,
+            # An automatic epilogue would have the known issue auto_epilogue_assumes_pairs.
+            replace(one_sm, epilogue="tma"),
+            replace(fp8, epilogue="tma"),
             two_sms,
-            fp8,
             replace(fp8, tile=(256, 128, 128), cluster=(2, 1, 1), schedule="2sm"),
         )
     ],

@@ -35,7 +35,7 @@ mxfp8 = replace(fp8, tile=(256, 128, 128), scales=(ue8m0, 32), schedule=Schedule
 
 smoke = Suite(one_sm, level="smoke")
 
-standard = Suite(fp8, replace(one_sm, grouping="array"), nvfp4, mxfp8)
+standard = Suite(fp8, replace(one_sm, grouping="array"), nvfp4, replace(nvfp4, epilogue="nosmem"), mxfp8)
 
 nightly = Suite(
     [

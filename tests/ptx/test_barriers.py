@@ -85,10 +85,9 @@ def test_a_broken_pipeline_is_a_race(body, old, new, words, against):
     assert against in failure.details["against"]
 
 
-def test_a_fence_makes_a_relaxed_arrival_publish():
-    body = edited(
-        BY_MBARRIERS, PUBLISH, "fence.acq_rel.cta;" + PUBLISH.replace("arrive", "arrive.relaxed.cta")
-    )
+@pytest.mark.parametrize("fence", ["fence.acq_rel.cta;", "fence.release.sync_restrict::shared::cta.cluster;"])
+def test_a_fence_makes_a_relaxed_arrival_publish(fence):
+    body = edited(BY_MBARRIERS, PUBLISH, fence + PUBLISH.replace("arrive", "arrive.relaxed.cta"))
     assert run(body, threads=64, target="100")[32, 0] == 6
 
 

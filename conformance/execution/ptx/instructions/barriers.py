@@ -99,6 +99,12 @@ def fence(operands: Operands, *scopes: str | None) -> Step:
     return lambda machine: machine.ordering.fence(machine.warps, within_block="cta" in scopes)
 
 
+@spelling(r"fence\.release\.sync_restrict::shared::cta\.cluster")
+def fence_own_shared_memory(operands: Operands) -> Step:
+    """It covers only the block's shared memory, but the order of other accesses is not tracked apart."""
+    return fence(operands, "cluster")
+
+
 @spelling(r"fence\.mbarrier_init\.release\.cluster")
 def fence_initialisations(operands: Operands) -> Step:
     return lambda machine: machine.ordering.fence_initialisations(machine.warps)
