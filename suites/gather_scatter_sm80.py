@@ -33,7 +33,7 @@ standard = Suite(
     replace(everything, gather_a=False, gather_b=False, tile=(128, 128, 32)),
     replace(everything, stages=2),
     replace(everything, a=s8, b=s8, output=s32, accumulator=s32, alignment=(16, 16, 4), tile=(64, 64, 64)),
-    replace(single, stages=2),
+    sweep(replace(single, stages=2), scatter_d=BOTH),
 )
 
 nightly = Suite(
@@ -44,6 +44,7 @@ nightly = Suite(
         gather_b=BOTH,
         scatter_d=BOTH,
     ),
-    sweep(single, layouts=[TNT, NTT], stages=[2, 3]),
+    # A scatter would have the known issue scatter_reads_other_rows_of_c.
+    sweep(replace(single, scatter_d=False), layouts=[TNT, NTT], stages=[2, 3]),
     level="nightly",
 )

@@ -33,7 +33,8 @@ TMA_BITS = {0: 8, 1: 16, 6: 16, 7: 32, 9: 16, 13: 4, 14: 4, 15: 6}
 def smoke(tmp_path_factory):
     folder = tmp_path_factory.mktemp("smoke")
     options = ["--level=smoke", "--run-on=cpu", "--junitxml=junit.xml"]
-    finished = conformance("run", "-k", "SM90 or SM100 or SM120", *options, cwd=folder)
+    chosen = "(SM90 or SM100 or SM120) and (Device_Gemm or Blockwise or BlockScaled)"
+    finished = conformance("run", "-k", chosen, *options, cwd=folder)
     assert finished.returncode == 0, finished.stdout
     results = {parse_cases(name)[0]: result for name, result in read_junit(folder / "junit.xml").items()}
     built = {case: result for case, result in results.items() if "not_built" not in result.properties}

@@ -150,7 +150,8 @@ def test_each_shipped_family_is_exported_has_one_home_and_is_in_the_suites(famil
     kernel_type, folder = family.kernel_type, family.file("any").parent.name
     assert getattr(package, kernel_type.__name__) is kernel_type
     assert kernel_type.__name__ in package.__all__
-    assert kernel_type.template.parent == CHECKOUT / "conformance" / "kernels" / "families" / folder
+    home = getattr(kernel_type, "folder", None) or kernel_type.template.parent
+    assert home == CHECKOUT / "conformance" / "kernels" / "families" / folder
     if family.is_determined_by_name:
         kernel = next(kernel for kernel in shipped_kernels() if family_of(kernel) is family)
         assert (parse_kernel(kernel.name), type(kernel.key)) == (kernel, kernel_type.key_type)

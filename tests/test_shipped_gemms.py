@@ -192,3 +192,15 @@ def test_a_fault_in_each_ampere_family_fails_its_case_and_shrinks(run_on, tmp_pa
         assert results[name].properties.get("failure") in ("mismatch", "out_of_bounds"), finished.stdout
         assert "\nsmallest " in results[name].text
     assert len(list(tmp_path.glob("reports/failures/*/reproducer.cu"))) == len(chosen)
+
+
+def test_each_family_passes_on_hopper_s_instructions(tmp_path):
+    # One compiler for each keeps this short. These two have needs of their own under NVRTC.
+    compilers = {FusedGemm: "nvrtc", MixedInputGemm: "nvrtc"}
+    kinds = (kind for kind in KINDS if kind is not GatherScatterGemm)
+    names = [f"test_{_smoke(kind, 90).name}_{compilers.get(kind, 'nvcc')}" for kind in kinds]
+    finished = conformance("run", *names, "--run-on=cpu", "--junitxml=junit.xml", cwd=tmp_path)
+    results = read_junit(tmp_path / "junit.xml")
+    for name in names:
+        assert results[name].outcome == "passed", finished.stdout
+        assert int(results[name].properties["problems"]) >= 20

@@ -38,6 +38,12 @@ def test_generic_addresses_reach_local_and_shared_memory(run_on):
     assert run(body, run_on=run_on)[:, 0].tolist() == [100] * 5 + [200] * 27
 
 
+def test_a_shared_address_has_32_bits(run_on):
+    body = f"""{MY_SLOT} st.shared.b32 [%r9], 200; cvt.u64.u32 %rd2, %r9; add.u64 %rd2, %rd2, {2**61};
+        ld.shared.b32 %r0, [%rd2]; st.global.b32 [%out], %r0;"""
+    assert (run(body, run_on=run_on)[:, 0] == 200).all()
+
+
 @pytest.mark.parametrize("source_bytes", [0, 4, 16])
 def test_cp_async_fills_the_rest_with_zeros(source_bytes, run_on):
     body = f"""{MY_SLOT} mov.u32 %r8, {source_bytes};

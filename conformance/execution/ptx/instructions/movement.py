@@ -9,9 +9,9 @@ from conformance.execution.ptx.instructions.effects import Poll
 from conformance.execution.ptx.instructions.table import compute, spelling
 from conformance.execution.ptx.state.machine import Machine, Step
 from conformance.execution.ptx.state.memory import WIDEST_ACCESS, WINDOWS
-from conformance.execution.ptx.state.operands import Operands, vector
+from conformance.execution.ptx.state.operands import Operands, register_bits, vector
 from conformance.execution.ptx.state.shared_memory import RANK_SHIFT
-from conformance.execution.ptx.syntax.instruction import Operand, Vector
+from conformance.execution.ptx.syntax.instruction import Address, Operand, Vector
 from conformance.execution.ptx.types import DTYPES, Array, Indices, Unsupported, bits_of, raw_type
 
 _TYPE = r"(?:\.v([24]))?\.([bsu](?:8|16|32|64)|b128|f32|f64)"
@@ -81,6 +81,9 @@ def _in_space(operands: Operands, address: Operand, modifiers: str, access: Call
     """Calls `access` with a space and the address register. A generic address picks its own space."""
     read = operands.address(address)
     if named := next((space for space in ("shared::cluster", *WINDOWS) if f".{space}" in modifiers), None):
+        if named == "shared" and isinstance(address, Address) and register_bits(address.base) == 64:
+            # The ISA cuts an address to its space's width. CuTe's 4-bit iterators leave bits set above that.
+            return lambda machine: access(machine, named, read(machine.registers) & 0xFFFFFFFF)
         return lambda machine: access(machine, named, read(machine.registers))
 
     def generic(machine: Machine) -> None:

@@ -37,6 +37,9 @@ def fused_problems(kernel: FusedGemm, built: BuildFacts) -> list[FusedProblem]:
         "sums that are all negative", m.extent(1, -1), n.extent(1, -1), k.step, alpha=-1, beta=-1
     )
     every += [tiled, replace(negative, data=Data.POSITIVE)]
+    if kernel.api == 2 and kernel.stream_k:
+        # The second block then runs the epilogue itself. With more, other blocks do.
+        every.append(replace(tiled, purpose="a long K over two blocks", k=k.extent(13, 1), batch=1, slices=2))
     return [for_tree(kernel, problem) for problem in every if _is_taken(kernel, problem)]
 
 
@@ -65,8 +68,9 @@ def for_tree(kernel: FusedGemm, problem: FusedProblem) -> FusedProblem:
         # A tree multiplies as it is written, so a beta of 0 does not hide a NaN.
         problem = replace(problem, nan_in_c=False)
     if kernel.api == 2 and kernel.stream_k:
-        # Left to itself, it gives each block at least two tiles of K.
-        is_long = problem.k > 4 * kernel.tile[2] and problem.stream_k_multiprocessors != 1
+        # By the scheduler's costs, a third block pays only from 12 tiles of K and 3 multiprocessors.
+        is_free = problem.slices == 1 and problem.stream_k_multiprocessors not in (1, 2)
+        is_long = is_free and problem.k > 11 * kernel.tile[2]
         problem = replace(problem, may_share_a_tile_widely=is_long or problem.slices > 2)
     if kernel.tree.op in TOP_K:
         problem = replace(problem, n=min(problem.n, kernel.tile[1]))
