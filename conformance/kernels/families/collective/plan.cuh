@@ -3,11 +3,14 @@ namespace conformance {
 
 // One of a matrix's two strides is the constant 1, and the other is the leading dimension.
 template <typename Stride>
-constexpr int kLeadingMode = cute::is_static_v<cute::tuple_element_t<0, Stride>> ? 1 : 0;
+auto& leading_dimension(Stride& stride) {
+  constexpr int kMode = cute::is_static_v<cute::tuple_element_t<0, Stride>> ? 1 : 0;
+  return cute::get<kMode>(stride);
+}
 
 template <typename Stride>
 void request_strides(Stride& stride, char const* leading, char const* batch) {
-  cute::get<kLeadingMode<Stride>>(stride) = harness->integer(leading);
+  leading_dimension(stride) = harness->integer(leading);
   cute::get<2>(stride) = harness->integer(batch);
 }
 

@@ -11,7 +11,7 @@ void request_matrices(Pointers& pointers, Stride& stride, std::string const& nam
     static_assert(sizeof(*stride) == sizeof(std::int64_t), "the buffer holds one leading dimension for each group");
     request_buffer(stride, ("strides_of_" + name).c_str());
   } else {
-    cute::get<kLeadingMode<Stride>>(stride) = harness->integer(("stride_of_" + name).c_str());
+    leading_dimension(stride) = harness->integer(("stride_of_" + name).c_str());
   }
 }
 

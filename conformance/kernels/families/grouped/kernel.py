@@ -101,6 +101,12 @@ class GroupedGemm(GemmWrapper):
         return {self.grouping.value: self.grouping is not Grouping.ON_DEVICE}
 
     @property
+    def oldest_cutlass(self) -> tuple[str, str] | None:
+        if self.scales and self.epilogue is EpilogueSchedule.NO_SMEM:
+            return "4.2", "the no-smem epilogue for block-scaled groups"
+        return super().oldest_cutlass
+
+    @property
     def key(self) -> GroupedGemmKey:
         return GroupedGemmKey(gemm=self.gemm.key, has_one_shape=self.grouping is Grouping.ARRAY)
 
