@@ -106,6 +106,11 @@ class Node:
         return [each for node in products for each in node.arguments[:2] if each.op in INPUTS]
 
     @property
+    def can_be_scaled(self) -> bool:
+        """Whether a problem can make its sums small, by alpha or by a factor."""
+        return bool(self.having(Op.ALPHA) or self.factors)
+
+    @property
     def is_curved(self) -> bool:
         """Whether it may be flat far from 0, where it would hide errors in large sums."""
         return any(node.op in TOP_K or not (node.op.activation or Activation.RELU).is_exact for node in self)

@@ -43,7 +43,6 @@ class CombinationProblem(Problem):
     CLASSES: ClassVar[ProblemClasses] = {
         "k_zero": lambda p: p.k == 0,
         "far": lambda p: p.strides in (Strides.FAR_LINES, Strides.FAR_BATCHES),
-        "reads_c": lambda p: p.beta != 0 or p.slices > 1,
         "saturating": lambda p: p.data is Data.SATURATING,
         "rounding": lambda p: p.data is Data.ROUNDING,
         "real_values": lambda p: p.has_real_values,

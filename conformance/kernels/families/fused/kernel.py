@@ -120,7 +120,7 @@ class FusedGemm(GemmWrapper):
             "D and a fusion's tensors are f32, f16, bf16 or FP8",
         )
         yield (
-            not tree.is_curved or bool(tree.having(Op.ALPHA) or tree.factors),
+            not tree.is_curved or tree.can_be_scaled,
             "a smooth activation or a softmax needs alpha or a factor, to keep its argument small",
         )
         yield all(node is tree for node in tree.having(*TOP_K)), "a top-k softmax comes last"

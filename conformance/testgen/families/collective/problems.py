@@ -10,8 +10,8 @@ from conformance.testgen.family import BuildFacts
 from conformance.testgen.gemms.problems import GemmProblem, axes, base_problem, with_common_problems
 from conformance.testgen.problem import ProblemClasses
 
-_ALONG_M, _ALONG_N = 1, 2
-_DATA_PARALLEL, _SPLIT_K, _STREAM_K = 1, 2, 3
+ALONG_M, ALONG_N = 1, 2
+DATA_PARALLEL, SPLIT_K, STREAM_K = 1, 2, 3
 # Of K, in tiles, for one block in stream-K.
 _SMALLEST_SHARE = 8
 
@@ -78,10 +78,10 @@ def scheduling_problems(kernel: CollectiveGemm, base: _P, multiprocessors: int) 
     wide = replace(base, m=m.extent(3 * along_m, 1), n=n.extent(3 * along_n, 1))
     swizzled = Scheduling(scheduled_multiprocessors=4 * blocks, active_clusters=3)
     yield replace(
-        wide, purpose="swizzled along M", scheduling=replace(swizzled, raster=_ALONG_M, max_swizzle=2)
+        wide, purpose="swizzled along M", scheduling=replace(swizzled, raster=ALONG_M, max_swizzle=2)
     )
     yield replace(
-        wide, purpose="swizzled along N", scheduling=replace(swizzled, raster=_ALONG_N, max_swizzle=4)
+        wide, purpose="swizzled along N", scheduling=replace(swizzled, raster=ALONG_N, max_swizzle=4)
     )
     if kernel.stream_k:
         yield from _stream_k(kernel, replace(base, launches=2))
@@ -92,11 +92,11 @@ def _stream_k(kernel: CollectiveGemm, base: _P) -> Iterator[_P]:
     # The scheduler keeps no more splits than its multiprocessors can hold at once.
     room = 16 * prod(kernel.cluster)
     for splits, depth in {2: k.extent(2), 3: k.extent(7, -1), 5: k.extent(4, 1)}.items():
-        split = Scheduling(room, decomposition=_SPLIT_K, splits=splits)
+        split = Scheduling(room, decomposition=SPLIT_K, splits=splits)
         yield replace(base, purpose=f"split-K in {splits}", k=depth, scheduling=split)
 
     def streamed(clusters: int) -> Scheduling:
-        return Scheduling(clusters * prod(kernel.cluster), decomposition=_STREAM_K)
+        return Scheduling(clusters * prod(kernel.cluster), decomposition=STREAM_K)
 
     along_m, along_n, _ = kernel.cluster
     yield replace(base, purpose="few tiles and a long K", k=k.extent(24, 1))
@@ -107,4 +107,4 @@ def _stream_k(kernel: CollectiveGemm, base: _P) -> Iterator[_P]:
     whole = replace(five, k=k.extent(18))
     yield replace(whole, purpose="blocks that span tiles of a whole K", scheduling=streamed(3))
     yield replace(base, purpose="stream-K in batches", batch=3, k=k.extent(18, 1), scheduling=streamed(4))
-    yield replace(base, purpose="stream-K turned off", scheduling=Scheduling(decomposition=_DATA_PARALLEL))
+    yield replace(base, purpose="stream-K turned off", scheduling=Scheduling(decomposition=DATA_PARALLEL))

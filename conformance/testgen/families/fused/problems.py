@@ -51,7 +51,7 @@ def _is_taken(kernel: FusedGemm, problem: FusedProblem) -> bool:
     if problem.slices > 1 and not kernel.stream_k and has_no_slices:
         return False
     if problem.data in (Data.ROUNDING, Data.SATURATING):
-        return not tree.is_curved and bool(tree.having(Op.ALPHA) or tree.factors)
+        return not tree.is_curved and tree.can_be_scaled
     if problem.data is Data.POSITIVE and problem.alpha.real < 0:
         # It is for maxima, whose identity is not 0. An activation would make it flat.
         return bool(tree.having(Op.ROW_MAX, Op.COLUMN_MAX, Op.AMAX)) and not any(

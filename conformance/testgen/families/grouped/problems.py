@@ -12,6 +12,8 @@ from conformance.kernels.families.gemm.kernel import Gemm
 from conformance.kernels.families.grouped.kernel import GroupedGemm, Grouping
 from conformance.kernels.kernel import Shape
 from conformance.testgen.families.collective.problems import (
+    ALONG_M,
+    ALONG_N,
     CollectiveProblem,
     Scheduling,
     scheduling_problems,
@@ -128,7 +130,7 @@ def _groups(kernel: GroupedGemm, base: GroupedProblem, stages: int) -> Iterator[
         return
     own = replace(base, has_own_scalars=True, scheduling=_on(1, kernel))
     yield replace(own, purpose="scalars for each group").with_groups([*unequal[1:], *experts(0, 2)])
-    for name, raster, width in (("M", 1, 2), ("N", 2, 4)):
+    for name, raster, width in (("M", ALONG_M, 2), ("N", ALONG_N, 4)):
         swizzled = replace(_on(4, kernel), raster=raster, max_swizzle=width)
         yield replace(base, purpose=f"groups swizzled along {name}", scheduling=swizzled).with_groups(
             unequal[:3]

@@ -15,6 +15,7 @@ from conformance.reference.expectation import Expectation
 from conformance.reference.families.gemm import Scales
 from conformance.reference.families.mixed_input import MixedSum, Weights
 from conformance.testgen.families.collective.problems import (
+    SPLIT_K,
     CollectiveProblem,
     Scheduling,
     collective_problems,
@@ -92,7 +93,7 @@ def _group_sizes(kernel: MixedInputGemm) -> Iterator[MixedProblem]:
         real_problem(kernel, base), purpose="real values with one scale for each channel", group_tiles=0
     )
     if kernel.stream_k:
-        split = Scheduling(16 * kernel.cluster[0] * kernel.cluster[1], decomposition=2, splits=3)
+        split = Scheduling(16 * kernel.cluster[0] * kernel.cluster[1], decomposition=SPLIT_K, splits=3)
         yield replace(
             base, purpose="slices that start within a group", k=k.extent(9), group_tiles=2, scheduling=split
         )
