@@ -2,7 +2,7 @@
 
 import subprocess
 import tempfile
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -23,12 +23,13 @@ _TARGETS = {
     ("block_scale", "kind::", "b8x16", "e2m1", "e2m3", "e3m2", "ue8m0"): "120a",
     ("wgmma", "setmaxnreg"): "90a",
     ("m16n8k4.row.col.f64", "mbarrier", "cluster", "bulk", "elect", "stmatrix", "proxy"): "90",
+    ("s16x2", "u16x2", "relu.s32", "approx.bf16", "ftz.bf16", "add.v4.f32", "u32.bf16x2"): "90",
     ("e4m3", "e5m2"): "89",
 }
 
 
 @cache
-def _executor(run_on):
+def executor_on(run_on):
     if run_on == "cpu":
         return CpuExecutor()
     from conformance.execution.gpu import GpuExecutor
@@ -47,39 +48,58 @@ def _oldest_target(body):
     return next((target for words, target in _TARGETS.items() if any(word in body for word in words)), "80")
 
 
-def run(
-    body, inputs=None, *, words=1, threads=32, blocks=1, cluster=1, shared=4096, tensor_map=None,
-    run_on="cpu", timeout=5, launches=1, target=None,
-):  # fmt: skip
+def run(body, inputs=None, *, words=1, target=None, declarations="", **options):
     """Each thread has %in at its row of `inputs`, %out at its row of `words` zeros, and its number in %t.
 
-    %base and %first are the first rows of both. `tensor_map` makes the parameter `descriptor` from those two.
+    %base and %first are the first rows of both. `declarations` stand before the entry.
+    """
+    oldest = Target.parse(target or _oldest_target(body))
+    text = _MODULE.replace("DECLARATIONS", declarations).replace("BODY", body)
+    text = text.replace("IN_BYTES", str(16 if inputs is None else inputs[0].nbytes))
+    text = text.replace("OUT_BYTES", str(4 * words)).replace("sm_OLDEST", str(oldest))
+    text = text.replace("VERSION", "8.8" if oldest.capability > 90 else "8.4")
+    return run_module(text, oldest, ["snippet"], inputs, words=words, **options)
+
+
+def run_module(
+    text, oldest, entries, inputs=None, *, words=1, threads=32, blocks=1, cluster=1, shared=4096,
+    tensor_map=None, run_on="cpu", timeout=5, launches=1,
+):  # fmt: skip
+    """Launches each of `entries` with the parameters of snippet.ptx, and returns the output.
+
+    `tensor_map` makes the parameter `descriptor` from the addresses of the input and the output.
     """
     count = threads * blocks
     inputs = np.zeros((count, 4), np.uint32) if inputs is None else inputs
     buffers = _buffer("in", inputs, False), _buffer("out", np.zeros((count, words), np.uint32), True)
-    executor, oldest = _executor(run_on), Target.parse(target or _oldest_target(body))
+    executor = executor_on(run_on)
     built_for = Target(executor.device.capability, oldest.suffix) if executor.device.is_gpu else oldest
     if built_for.capability < oldest.capability or (oldest.suffix and built_for != oldest):
         pytest.skip(f"needs an SM{oldest.capability} GPU")
-    text = _MODULE.replace("BODY", body).replace("IN_BYTES", str(inputs[0].nbytes))
-    text = text.replace("sm_OLDEST", str(oldest)).replace(
-        "VERSION", "8.8" if oldest.capability > 90 else "8.4"
-    )
     with tempfile.TemporaryDirectory() as folder:
         files = {suffix: Path(folder, "snippet" + suffix) for suffix in (".ptx", ".cubin")}
-        files[".ptx"].write_text(text.replace("OUT_BYTES", str(4 * words)))
-        ptxas = find_toolkit(None).nvcc.with_name("ptxas")
-        subprocess.run([ptxas, f"-arch={built_for}", files[".ptx"], "-o", files[".cubin"]], check=True)
+        files[".ptx"].write_text(text)
+        files[".cubin"].write_bytes(_assembled(text, built_for))
         executor.begin(Job(files, "snippet", {}, {}, 1, None, timeout))
         for _ in range(launches):
             pointers = [executor.place(buffer) for buffer in buffers]
             descriptor = executor.encode(tensor_map(*pointers)) if tensor_map else bytes(TENSOR_MAP_BYTES)
             parameters = np.array(pointers, np.uint64).tobytes(), descriptor
-            executor.launch(
-                Launch("snippet", parameters, (blocks, 1, 1), (threads, 1, 1), shared, (cluster, 1, 1))
-            )
+            for entry in entries:
+                executor.launch(
+                    Launch(entry, parameters, (blocks, 1, 1), (threads, 1, 1), shared, (cluster, 1, 1))
+                )
     return buffers[1].payload_after(executor.read(buffers[1])).view(np.uint32).reshape(count, words)
+
+
+@lru_cache(maxsize=8)
+def _assembled(text, target):
+    with tempfile.TemporaryDirectory() as folder:
+        source, cubin = Path(folder, "snippet.ptx"), Path(folder, "snippet.cubin")
+        source.write_text(text)
+        ptxas = find_toolkit(None).nvcc.with_name("ptxas")
+        subprocess.run([ptxas, f"-arch={target}", source, "-o", cubin], check=True)
+        return cubin.read_bytes()
 
 
 def failure_of(body, *arguments, **options):

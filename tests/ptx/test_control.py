@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from conformance.verdict import CannotRun, Failure
-from tests.ptx.harness import failure_of, run
+from tests.ptx.harness import edited, failure_of, run, store_all
 
 LANE = np.arange(32)
 STORE = "st.global.b32 [%out], %r0;"
@@ -103,13 +103,11 @@ def test_a_kernel_that_goes_wrong_is_reported(body, message):
 @pytest.mark.parametrize(
     "statement",
     [
-        "sin.approx.f32 %r0, %r1",
+        "vabsdiff4.u32.u32.u32 %r0, %r1, %r2, %r3",
         "add.sat.s32 %r0, %r1, %r2",
-        "add.cc.u32 %r0, %r1, %r2",
         "prmt.b32.f4e %r0, %r1, %r2, %r3",
-        "fma.rz.f64 %rd0, %rd1, %rd2, %rd3",
         "bar.red.popc.u32 %r0, 0, 32, %p0",
-        "mov.u32 %r0, %clock",
+        "mov.u32 %r0, %envreg1",
         "setp.eq.u32 %p0|%p1, %r0, %r1",
     ],
 )
@@ -196,3 +194,48 @@ def test_blocks_that_run_at_once_are_on_different_multiprocessors():
     body = """mov.u32 %r1, %smid; mad.wide.u32 %rd0, %r1, 8, %first; atom.global.exch.b32 %r2, [%rd0+4], 1;
         mad.lo.u32 %r1, %r2, 100, %r1; st.global.b32 [%out], %r1; st.global.b32 [%rd0+4], 0;"""
     assert run(body, words=2, threads=1, blocks=10)[:, 0].tolist() == [0, 1, 2, 3, 0, 1, 2, 3, 0, 1]
+
+
+SWITCH = """rem.u32 %r0, %t, 3; mov.u32 %r1, 0; bra choose;
+    before: add.u32 %r1, %r1, 100; bra end;
+    choose: cases: .branchtargets first, second, before; brx.idx %r0, cases;
+    first: add.u32 %r1, %r1, 1;
+    second: add.u32 %r1, %r1, 10;
+    end: st.global.b32 [%out], %r1;"""
+
+
+def test_a_branch_by_index_goes_forwards_and_backwards(run_on):
+    assert (run(SWITCH, run_on=run_on)[:, 0] == np.array([11, 10, 100])[LANE % 3]).all()
+
+
+def test_an_index_beyond_the_targets_is_a_fault():
+    failure = failure_of(edited(SWITCH, "%t, 3", "%t, 4"))
+    assert (failure.kind, failure.details["in"]) == ("fault", "block (0, 0, 0), thread (3, 0, 0)")
+
+
+def test_special_registers_place_a_lane(run_on):
+    names = *(f"%lanemask_{test}" for test in ("eq", "lt", "le", "gt", "ge")), "%dynamic_smem_size", "WARP_SZ"
+    body = "".join(f"mov.u32 %r{index}, {name};" for index, name in enumerate(names))
+    output = run(body + store_all("%r", 7), words=7, run_on=run_on)
+    assert output[31].tolist() == [2**31, 2**31 - 1, 2**32 - 1, 0, 2**31, 4096, 32]
+    assert output[2, :5].tolist() == [4, 3, 7, 2**32 - 8, 2**32 - 4]
+
+
+def test_a_loop_that_waits_for_the_clock_ends(run_on):
+    body = """mov.u64 %rd0, %clock64; again: mov.u64 %rd1, %clock64; sub.u64 %rd1, %rd1, %rd0;
+        setp.lt.u64 %p0, %rd1, 20000; @%p0 bra again; st.global.b32 [%out], 1;"""
+    assert run(body, run_on=run_on).all()
+
+
+def test_the_active_mask_lacks_lanes_that_have_exited(run_on):
+    body = """setp.ge.u32 %p0, %t, 5; @%p0 exit; bar.warp.sync 31; activemask.b32 %r0;
+        st.global.b32 [%out], %r0;"""
+    assert run(body, run_on=run_on)[:5, 0].tolist() == [31] * 5
+
+
+def test_lanes_match_by_value(run_on):
+    body = f"""and.b32 %r4, %t, 1; mov.b64 %rd0, {{7, %r4}}; match.any.sync.b64 %r0, %rd0, -1;
+        shr.u32 %r4, %t, 5; mul.lo.u32 %r4, %r4, %t; match.all.sync.b32 %r1|%p0, %r4, -1;
+        selp.b32 %r2, 1, 0, %p0; {store_all("%r", 3)}"""
+    output = run(body, words=3, threads=64, run_on=run_on)
+    assert output[[0, 33]].tolist() == [[0x55555555, 2**32 - 1, 1], [0xAAAAAAAA, 0, 0]]

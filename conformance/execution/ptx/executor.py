@@ -1,5 +1,6 @@
 """Runs launch plans by interpreting the PTX that the compiler produced."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -13,6 +14,7 @@ from conformance.buffers import Buffer, Bytes
 from conformance.execution.device import CPU
 from conformance.execution.executor import Executor
 from conformance.execution.plan import Copy, Job, Launch, TensorMap
+from conformance.execution.ptx.attributes import MOST_THREADS_PER_BLOCK, attributes_of
 from conformance.execution.ptx.interpreter.program import Program, load
 from conformance.execution.ptx.interpreter.scheduler import Scheduler
 from conformance.execution.ptx.state import tensor_map as descriptors
@@ -24,8 +26,8 @@ from conformance.verdict import Failure, FailureKind, TooLargeForTheCpu
 
 # Far more than any operand spans, so that a stray address is nearest to the buffer that it was meant for.
 _ADDRESSES_PER_BUFFER = 1 << 44
-_LARGEST_REGISTER_FILE = 1 << 30
-_MOST_THREADS_PER_BLOCK, _MOST_BLOCKS_PER_CLUSTER = 1024, 16
+_LARGEST_REGISTER_FILE = _MOST_LOCAL_MEMORY = 1 << 30
+_MOST_BLOCKS_PER_CLUSTER = 16
 
 
 class CpuExecutor(Executor):
@@ -48,6 +50,7 @@ class CpuExecutor(Executor):
         super().begin(job)
         self._pointers, self._memory = {}, None
         self._launched = set[str]()
+        self._variable_addresses = set[int]()
 
     def place(self, buffer: Buffer) -> int:
         if buffer in self._pointers:
@@ -68,6 +71,10 @@ class CpuExecutor(Executor):
     def occupancy(self, entry: str, threads: int, shared_bytes: int) -> int:
         # More than one, so that stream-K weighs its choices as it does on a GPU.
         return 2
+
+    def attribute(self, number: int) -> int:
+        answers = attributes_of(_capability(self.job.files[".ptx"]))
+        return answers[number] if number in answers else super().attribute(number)
 
     def encode(self, tensor_map: TensorMap) -> bytes:
         if rule := descriptors.broken_rule(tensor_map):
@@ -96,6 +103,11 @@ class CpuExecutor(Executor):
             raise TooLargeForTheCpu(
                 f"a GPU, because the registers of {threads:,} threads exceed the CPU executor's 1 GiB"
             )
+        if threads * program.symbols.static_bytes["local"] > _MOST_LOCAL_MEMORY:
+            raise TooLargeForTheCpu(
+                f"a GPU, because the local memory of {threads:,} threads exceeds the CPU executor's 1 GiB"
+            )
+        self._add_variables(program)
         is_repeat = launch.entry in self._launched
         self._launched.add(launch.entry)
         machine = Machine(
@@ -103,11 +115,17 @@ class CpuExecutor(Executor):
         )
         Scheduler(program, machine, self.job.timeout).run()
 
+    def _add_variables(self, program: Program) -> None:
+        """Each gets its initial value once in a job, and all launches and entries share it."""
+        if new := {each: at for each, at in program.variables.items() if at not in self._variable_addresses}:
+            self._variable_addresses.update(new.values())
+            self._memory = self._memory.with_more(new) if self._memory else GlobalMemory(self._pointers | new)
+
 
 def _require_launchable(launch: Launch) -> None:
     threads, blocks = prod(launch.block), prod(launch.cluster)
-    if threads > _MOST_THREADS_PER_BLOCK:
-        cause = f"a block of {threads:,} threads, where CUDA allows {_MOST_THREADS_PER_BLOCK:,}"
+    if threads > MOST_THREADS_PER_BLOCK:
+        cause = f"a block of {threads:,} threads, where CUDA allows {MOST_THREADS_PER_BLOCK:,}"
     elif blocks > _MOST_BLOCKS_PER_CLUSTER:
         cause = f"a cluster of {blocks} blocks, where CUDA allows {_MOST_BLOCKS_PER_CLUSTER}"
     elif np.remainder(launch.grid, launch.cluster).any():
@@ -130,3 +148,10 @@ def _blaming_the_host_code() -> Iterator[None]:
 @lru_cache(maxsize=4)
 def _program(file: Path, entry: str) -> Program:
     return load(parse_entry(file.read_text(), entry))
+
+
+@lru_cache(maxsize=4)
+def _capability(file: Path) -> int:
+    target = re.search(r"^\.target\s+sm_(\d+)", file.read_text(), re.MULTILINE)
+    assert target, "every PTX module names its target"
+    return int(target[1])

@@ -12,6 +12,7 @@ from conformance.execution.ptx.types import Array, Indices, Mask
 
 SPECIAL_REGISTER = re.compile(
     r"%(n?tid|n?ctaid|n?clusterid|cluster_n?ctaid)\.[xyz]|%laneid|%smid|%cluster_n?ctarank"
+    r"|%warpid|%lanemask_(eq|lt|le|gt|ge)|%dynamic_smem_size"
 )
 WARPS_PER_WARPGROUP = 4
 WARPGROUP_SIZE = WARPS_PER_WARPGROUP * WARP_SIZE
@@ -49,9 +50,15 @@ class Grid:
     def special_register(self, name: str) -> Array:
         kind, _, axis = name[1:].partition(".")
         values: Array | list[int]
-        if kind == "smid":
-            # The launcher gives each block its own as it starts.
+        if kind in ("smid", "dynamic_smem_size"):
+            # The machine sets them.
             values = [0]
+        elif kind == "warpid":
+            values = self._place_in_block // WARP_SIZE
+        elif kind.startswith("lanemask"):
+            own = 1 << self.lane_of
+            below, above = own - 1, (1 << WARP_SIZE) - 2 * own
+            values = {"eq": own, "lt": below, "le": below | own, "gt": above, "ge": above | own}[kind[-2:]]
         elif not axis:
             values = {"laneid": self.lane_of, "cluster_ctarank": self.rank_of}.get(kind, [self.cluster_size])
         elif kind in self._extents:

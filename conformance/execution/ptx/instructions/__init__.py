@@ -1,11 +1,13 @@
 """One module for each group of instructions. Importing a module registers its spellings."""
 
 from conformance.execution.ptx.instructions import (
+    addresses,
     async_copies,
     atomics,
     barriers,
     bits,
     bulk_copies,
+    carries,
     comparison,
     control,
     conversion,
@@ -28,11 +30,13 @@ from conformance.execution.ptx.instructions import (
 from conformance.execution.ptx.instructions.table import decode
 
 __all__ = [
+    "addresses",
     "async_copies",
     "atomics",
     "barriers",
     "bits",
     "bulk_copies",
+    "carries",
     "comparison",
     "control",
     "conversion",

@@ -1,65 +1,127 @@
-"""Atomic operations on global memory."""
+"""Atomic operations on global and shared memory. Threads that share an address take turns."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
+from conformance.execution.ptx.instructions.addresses import in_space
 from conformance.execution.ptx.instructions.bits import LOGIC
 from conformance.execution.ptx.instructions.effects import Poll
+from conformance.execution.ptx.instructions.movement import side_by_side
 from conformance.execution.ptx.instructions.rounding import flush
 from conformance.execution.ptx.instructions.table import spelling
 from conformance.execution.ptx.state.machine import Machine, Step
-from conformance.execution.ptx.state.operands import Operands
-from conformance.execution.ptx.syntax.instruction import SINK
-from conformance.execution.ptx.types import DTYPES, Array, bits_of, raw_type
+from conformance.execution.ptx.state.operands import Operands, vector
+from conformance.execution.ptx.synchronisation.signals import Atomicity
+from conformance.execution.ptx.types import DTYPES, Array, Indices, Violation, bits_of, raw_type
+from conformance.verdict import FailureKind
 
-_ORDERING = r"(?:\.(?:relaxed|acquire|release|acq_rel|cta|gpu|sys))*"
-_ATOMIC = rf"(atom|red){_ORDERING}\.global{_ORDERING}"
+Update = Callable[..., Any]
 
+# Compilers write these before or after the operation.
+_MODIFIERS = (
+    r"((?:\.(?:global|shared|shared::cta|shared::cluster"
+    r"|relaxed|acquire|release|acq_rel|cta|cluster|gpu|sys))*)"
+)
+# With no more addresses than this, one pass for each is quicker than one for each turn.
+_FEW_ADDRESSES = 32
 
-def _compare_and_swap(old: Array, expected: Array, new: Array) -> Array:
-    return np.where(old == expected, new, old)
+# Those that are no ufunc take Python's integers as well as arrays.
+_UPDATES: dict[str, Update] = {
+    **LOGIC,
+    "add": np.add,
+    "min": np.minimum,
+    "max": np.maximum,
+    "exch": lambda old, new: new,
+    "cas": lambda old, expected, new: old + (old == expected) * (new - old),
+    "inc": lambda old, limit: (old < limit) * (old + 1),
+    "dec": lambda old, limit: limit + ((old > 0) & (old <= limit)) * (old - 1 - limit),
+}
 
 
 def _add_flushing(old: Array, addend: Array) -> Array:
     return flush(flush(old) + flush(addend))
 
 
-_UPDATES: dict[str, Callable[..., Array]] = {
-    **LOGIC,
-    "add": np.add,
-    "min": np.minimum,
-    "max": np.maximum,
-    "exch": lambda old, new: new,
-    "cas": _compare_and_swap,
-}
+def _spelled(operations: str, types: str, counts: str = "()") -> str:
+    return rf"(atom|red){_MODIFIERS}\.({operations})(?:\.noftz)?{_MODIFIERS}{counts}\.({types})"
 
 
-@spelling(rf"{_ATOMIC}\.(add|min|max)\.([su](?:32|64))")
-@spelling(rf"{_ATOMIC}\.(and|or|xor|exch|cas)\.(b32|b64)")
-@spelling(rf"{_ATOMIC}\.(add)\.(f32|f64)")
-@spelling(rf"{_ATOMIC}\.(add)\.noftz\.(b?f16(?:x2)?)")
-def atomic(operands: Operands, kind: str, name: str, type_name: str) -> Step | Poll:
-    given = operands.take((kind == "atom") + 2 + (name == "cas"))
-    destination, address, *sources = given if kind == "atom" else (SINK, *given)
-    raw, dtype = raw_type(bits_of(type_name)), DTYPES[type_name]
-    target, read_address = operands.slot(destination, raw), operands.address(address)
-    slots = [operands.slot(source, type_name) for source in sources]
-    update = _add_flushing if type_name == "f32" else _UPDATES[name]
+@spelling(_spelled("add|min|max", "[su](?:32|64)"))
+@spelling(_spelled("inc|dec", "u32"))
+@spelling(_spelled("and|or|xor|exch|cas", "b16|b32|b64"))
+@spelling(_spelled("add", "b?f16(?:x2)?|f32|f64", counts=r"(?:\.v([248]))?"))
+def atomic(
+    operands: Operands, kind: str, before: str, name: str, after: str, count: str | None, type_name: str
+) -> Step | Poll:
+    given, width = operands.take((kind == "atom") + 2 + (name == "cas")), int(count or 1)
+    address, *sources = given[kind == "atom" :]
+    raw, element = raw_type(bits_of(type_name)), DTYPES[type_name].base
+    size = width * DTYPES[type_name].itemsize
+    targets = [operands.slot(each, raw) for each in (vector(given[0], width) if kind == "atom" else ())]
+    slots = [[operands.slot(each, type_name) for each in vector(source, width)] for source in sources]
+    atomicity = Atomicity.of(before + after, reads=kind == "atom", writes=True)
 
-    def step(machine: Machine) -> None:
-        memory, threads = machine.spaces["global"], machine.threads
-        addresses = machine.selected(read_address(machine.registers))
-        values = [machine.selected(machine.registers[slot]) for slot in slots]
-        before, waiting = np.empty(threads.size, DTYPES[raw]), np.arange(threads.size)
-        # Threads that share an address take turns.
-        while waiting.size:
-            _, first = np.unique(addresses[waiting], return_index=True)
-            turn, waiting = waiting[first], np.delete(waiting, first)
-            before[turn] = old = memory.load(addresses[turn], dtype.itemsize, threads[turn])
-            new = update(old.view(dtype), *(value[turn].view(dtype) for value in values))
-            memory.store(addresses[turn], new.view(np.uint8).reshape(turn.size, -1), threads[turn])
-            machine.changes += new.tobytes() != old.tobytes()
-        machine.write_selected(target, before)
+    def rows(machine: Machine, source: list[int]) -> Array:
+        columns = [machine.selected(machine.registers[slot]).view(DTYPES[raw]) for slot in source]
+        return side_by_side(columns).view(element)
 
+    def access(machine: Machine, space: str, addresses: Indices) -> None:
+        if space in ("local", "param"):
+            headline = "an atomic operation on memory that is neither global nor shared"
+            raise Violation(FailureKind.FAULT, headline, int(machine.threads[0]))
+        memory = machine.spaces[space]
+        indices = memory.locate_atomic(machine.selected(addresses), size, machine.threads, atomicity)
+        order = indices.argsort(kind="stable")
+        starts = np.flatnonzero(np.diff(indices[order], prepend=-1))
+        places = indices[order[starts]]
+        cells = memory.get(places, size).view(element).reshape(places.size, -1)
+        update = _add_flushing if (type_name, space) == ("f32", "global") else _UPDATES[name]
+        seen = np.empty((indices.size, cells.shape[1]), element)
+        seen[order] = _take_turns(update, cells, starts, [rows(machine, each)[order] for each in slots])
+        memory.put(places, cells.view(np.uint8))
+        # Each thread of an address has seen its last value, unless one of them changed it.
+        machine.changes += memory.get(indices, size).tobytes() != seen.tobytes()
+        for target, values in zip(targets, seen.view(DTYPES[raw]).T.copy(), strict=False):
+            machine.write_selected(target, values)
+
+    step = in_space(operands, address, before + after, access)
     return Poll(step) if kind == "atom" else step
+
+
+def _take_turns(update: Update, cells: Array, starts: Indices, sources: list[Array]) -> Array:
+    """Updates each row of `cells` by the rows of `sources` from its start to the next one's.
+
+    Returns what each of those rows found in its cell.
+    """
+    seen = np.empty_like(sources[0])
+    busy, turns, ends = np.arange(starts.size), starts, np.append(starts[1:], len(seen))
+    while busy.size > _FEW_ADDRESSES:
+        seen[turns] = old = cells[busy]
+        cells[busy] = update(old, *(source[turns] for source in sources))
+        goes_on = turns + 1 < ends[busy]
+        busy, turns = busy[goes_on], turns[goes_on] + 1
+    for cell, first, end in zip(busy.tolist(), turns.tolist(), ends[busy].tolist(), strict=True):
+        states = _states(update, cells[cell], [source[first:end] for source in sources])
+        seen[first:end], cells[cell] = states[:-1], states[-1]
+    return seen
+
+
+def _states(update: Update, initial: Array, sources: list[Array]) -> Array:
+    """The values of one cell before the first update and after each."""
+    states = np.concatenate([initial[None], sources[0]])
+    if isinstance(update, np.ufunc):
+        return update.accumulate(states, dtype=states.dtype)
+    if update is _add_flushing:
+        sums: Array = np.add.accumulate(flush(states))
+        sums[0] = initial
+        if flush(sums[1:]).tobytes() == sums[1:].tobytes():
+            return sums
+        for turn in range(1, len(states)):
+            states[turn] = update(states[turn - 1], states[turn])
+        return states
+    values = initial.tolist()
+    for arguments in zip(*(source[:, 0].tolist() for source in sources), strict=True):
+        values.append(update(values[-1], *arguments))
+    return np.array(values, states.dtype)[:, None]

@@ -95,6 +95,17 @@ def insert_field(operands: Operands, type_name: str) -> Step:
     return compute(operands, function, type_name, type_name, type_name, "u32", "u32")
 
 
+@spelling(r"bmsk\.(clamp|wrap)\.b32")
+def mask_of_field(operands: Operands, mode: str) -> Step:
+    def function(position: Array, length: Array) -> Array:
+        if mode == "wrap":
+            position, length = position & 31, length & 31
+        mask: Array = _low_bits(length, length) << np.minimum(position, 32)
+        return mask
+
+    return compute(operands, function, *["b32"] * 3)
+
+
 def _each_bit(a: Array) -> Array:
     """A row for each value, with its lowest bit first."""
     return np.unpackbits(np.ascontiguousarray(a)[:, None].view(np.uint8), axis=1, bitorder="little")
@@ -122,6 +133,21 @@ def find_highest_one(operands: Operands, name: str, from_top: str | None, bits: 
         return np.where(a == 0, int(bits) if name == "clz" else -1, found).astype(np.uint32)
 
     return compute(operands, function, "u32", f"b{bits}")
+
+
+@spelling(r"fns\.b32")
+def find_nth_one(operands: Operands) -> Step:
+    """It counts from the base, upwards or downwards by the offset's sign. With 0 it tests only the base."""
+
+    def function(mask: Array, base: Array, offset: Array) -> Array:
+        away, offset = np.arange(32) - base[:, None], offset[:, None]
+        ones = (_each_bit(mask) == 1) & ((away == 0) | (np.sign(away) == np.sign(offset)))
+        upwards = ones.cumsum(axis=1)
+        counts = np.where(offset < 0, upwards[:, -1:] - upwards + 1, upwards)
+        found = ones & (counts == np.maximum(np.abs(offset), 1))
+        return np.where(found.any(axis=1), found.argmax(axis=1), -1).astype(np.uint32)
+
+    return compute(operands, function, "b32", "b32", "u32", "s32")
 
 
 @spelling(r"prmt\.b32")

@@ -2,10 +2,10 @@
 
 from conformance.arch import WARP_SIZE
 from conformance.execution.ptx.grid import WARPGROUP_SIZE
-from conformance.execution.ptx.instructions.effects import Branch, Collective, Exit
+from conformance.execution.ptx.instructions.effects import Branch, Collective, Exit, Switch
 from conformance.execution.ptx.instructions.table import spelling
 from conformance.execution.ptx.state.machine import Machine, Step
-from conformance.execution.ptx.state.operands import Operands, label
+from conformance.execution.ptx.state.operands import Operands, label, vector
 from conformance.execution.ptx.syntax.instruction import Symbol
 from conformance.execution.ptx.types import Unsupported, Violation
 from conformance.verdict import FailureKind
@@ -14,6 +14,12 @@ from conformance.verdict import FailureKind
 @spelling(r"bra(?:\.uni)?")
 def branch(operands: Operands) -> Branch:
     return Branch(label(*operands.take(1)))
+
+
+@spelling(r"brx\.idx(?:\.uni)?")
+def branch_by_index(operands: Operands) -> Switch:
+    index, table = operands.take(2)
+    return Switch(operands.reader(index, "u32"), tuple(map(label, vector(table))))
 
 
 @spelling(r"ret|exit")
@@ -30,9 +36,12 @@ def trap(operands: Operands) -> Step:
 
 
 @spelling(r"call(?:\.uni)?")
-def failed_assertion(operands: Operands) -> Step:
-    """It is the only call that is implemented."""
-    if operands.take(6)[0] != Symbol("__assertfail"):
+def call_into_the_driver(operands: Operands) -> Step:
+    """The parser has inlined the module's own functions. `printf` prints nothing."""
+    (function,) = operands.take(1)
+    if function == Symbol("vprintf"):
+        return no_effect(operands)
+    if function != Symbol("__assertfail"):
         raise Unsupported
 
     def step(machine: Machine) -> None:
@@ -42,6 +51,7 @@ def failed_assertion(operands: Operands) -> Step:
 
 
 @spelling(r"nanosleep\.u32|prefetch\.tensormap|griddepcontrol\.(?:wait|launch_dependents)")
+@spelling(r"prefetchu?(?:\.global|\.local)?\.L[12](?:::evict_(?:last|normal))?")
 def no_effect(operands: Operands) -> Step:
     """A sleep may last no time, a prefetch is a hint, and launches never overlap here."""
     return lambda machine: None

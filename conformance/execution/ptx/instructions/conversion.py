@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from conformance.execution.ptx.instructions import rounding
+from conformance.execution.ptx.instructions import directed, rounding
 from conformance.execution.ptx.instructions.elements import ELEMENT_BITS, values_of
 from conformance.execution.ptx.instructions.table import compute, spelling
 from conformance.execution.ptx.state.machine import Step
@@ -34,17 +34,27 @@ def between_integers(operands: Operands, sat: str | None, result: str, source: s
     )
 
 
-@spelling(rf"cvt\.{_MODE}i(?:\.sat)?\.([su](?:8|16|32))\.{_FLOAT}")
-def float_to_integer(operands: Operands, mode: str, result: str, source: str) -> Step:
+@spelling(rf"cvt\.{_MODE}i(\.ftz)?(?:\.sat)?\.{_INTEGER}\.{_FLOAT}")
+def float_to_integer(operands: Operands, mode: str, ftz: str | None, result: str, source: str) -> Step:
     """It saturates with or without `.sat`."""
-    limits = np.iinfo(DTYPES[result])
+    limits, dtype = np.iinfo(DTYPES[result]), DTYPES[result]
     from_nan = 1 << bits_of(result) - 1 if source == "f64" else 0
 
-    def function(a: Array) -> Array:
-        whole = np.clip(rounding.TO_INTEGER[mode](a.astype(np.float64)), limits.min, limits.max)
-        return np.where(np.isnan(whole), from_nan, whole).astype(np.int64).astype(DTYPES[result])
+    def whole(a: Array) -> Array:
+        rounded: Array = rounding.TO_INTEGER[mode]((rounding.flush(a) if ftz else a).astype(np.float64))
+        return rounded
 
-    return _convert(operands, function, result, source)
+    def function(a: Array) -> Array:
+        clamped = np.clip(whole(a), limits.min, limits.max)
+        return np.where(np.isnan(clamped), from_nan, clamped).astype(np.int64).astype(dtype)
+
+    def to_long(a: Array) -> Array:
+        # float64 does not hold the largest value, so it cannot be clamped to.
+        clamped = np.maximum(whole(a), float(limits.min))
+        values = np.where(clamped >= float(limits.max), dtype.type(limits.max), clamped.astype(dtype))
+        return np.where(np.isnan(clamped), np.uint64(1 << 63).astype(dtype), values)
+
+    return _convert(operands, to_long if bits_of(result) == 64 else function, result, source)
 
 
 @spelling(rf"cvt\.{_MODE}\.{_FLOAT}\.([su](?:8|16|32))")
@@ -54,9 +64,19 @@ def integer_to_float(operands: Operands, mode: str, result: str, source: str) ->
     )
 
 
-@spelling(r"cvt\.rn\.(f32|f64)\.([su]64)")
-def long_to_float(operands: Operands, result: str, source: str) -> Step:
-    return _convert(operands, lambda a: a.astype(DTYPES[result]), result, source)
+@spelling(rf"cvt\.{_MODE}\.{_FLOAT}\.([su]64)")
+def long_to_float(operands: Operands, mode: str, result: str, source: str) -> Step:
+    if mode == "rn" and result in ("f32", "f64"):
+        return _convert(operands, lambda a: a.astype(DTYPES[result]), result, source)
+
+    def function(a: Array) -> Array:
+        # Each half is exact in float64, so their sum is rounded once.
+        upper, lower = (a >> 32 << 32).astype(np.float64), (a & 0xFFFFFFFF).astype(np.float64)
+        if result == "f64":
+            return directed.add(upper, lower, mode)
+        return rounding.add_narrow(upper, lower, DTYPES[result], mode)
+
+    return _convert(operands, function, result, source)
 
 
 @spelling(rf"cvt(?:\.{_MODE}(i)?)?(\.ftz)?(\.sat)?\.{_FLOAT}\.{_FLOAT}")

@@ -15,6 +15,14 @@ class Branch:
 
 
 @dataclass(frozen=True)
+class Switch:
+    """Each thread goes to the target that its index picks."""
+
+    index: Reader
+    targets: tuple[int, ...]
+
+
+@dataclass(frozen=True)
 class Exit:
     pass
 
@@ -55,4 +63,4 @@ class Poll:
     """It takes the step's place in a loop that does nothing else until the step's predicate holds."""
 
 
-Effect = Step | Branch | Exit | Wait | Collective | Poll
+Effect = Step | Branch | Switch | Exit | Wait | Collective | Poll

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from conformance.execution.ptx.instructions import rounding
+from conformance.execution.ptx.instructions import directed, rounding
 from conformance.execution.ptx.instructions.table import compute, compute_costly, spelling
 from conformance.execution.ptx.state.machine import Step
 from conformance.execution.ptx.state.operands import Operands
@@ -28,6 +28,8 @@ _UNARY: dict[str, Function] = {
     "ex2": np.exp2,
     "lg2": np.log2,
     "tanh": np.tanh,
+    "sin": np.sin,
+    "cos": np.cos,
 }
 
 
@@ -56,7 +58,7 @@ def basic(operands: Operands, name: str, ftz: str | None, sat: str | None, type_
 
 
 @spelling(rf"(add|sub|mul)\.(rz|rm|rp){_FLAGS}\.f32")
-def directed(operands: Operands, name: str, mode: str, ftz: str | None, sat: str | None) -> Step:
+def directed_single(operands: Operands, name: str, mode: str, ftz: str | None, sat: str | None) -> Step:
     def function(a: Array, b: Array) -> Array:
         first, second = a.astype(np.float64), b.astype(np.float64)
         if name == "mul":
@@ -66,8 +68,42 @@ def directed(operands: Operands, name: str, mode: str, ftz: str | None, sat: str
     return _compute(operands, function, "f32", 2, ftz, sat)
 
 
-@spelling(rf"fma\.(rn){_FLAGS}\.{FLOAT}")
-@spelling(rf"fma\.(rz|rm|rp){_FLAGS}\.(f32)")
+@spelling(r"(div|rcp|sqrt)\.(rz|rm|rp)(\.ftz)?\.f32")
+def directed_quotient_or_root(operands: Operands, name: str, mode: str, ftz: str | None) -> Step:
+    """Unless it is exact, float64's result is too far from any float32 to have been rounded onto one."""
+    exact = (_BASIC | _UNARY)[name]
+
+    def function(*sources: Array) -> Array:
+        result = exact(*(source.astype(np.float64) for source in sources))
+        return rounding.canonical(rounding.narrow(result, sources[0].dtype, mode))
+
+    return _compute(operands, function, "f32", 1 + (name == "div"), ftz)
+
+
+@spelling(r"(add|sub|mul|div|fma|rcp|sqrt)\.(rz|rm|rp)\.f64")
+def directed_double(operands: Operands, name: str, mode: str) -> Step:
+    functions: dict[str, tuple[Function, int]] = {
+        "add": (directed.add, 2),
+        "sub": (lambda a, b, mode: directed.add(a, -b, mode), 2),
+        "mul": (directed.multiply, 2),
+        "div": (directed.divide, 2),
+        "fma": (directed.fma, 3),
+        "rcp": (lambda a, mode: directed.divide(np.ones(1), a, mode), 1),
+        "sqrt": (directed.square_root, 1),
+    }
+    function, arity = functions[name]
+    return _compute(operands, lambda *sources: function(*sources, mode), "f64", arity, None, is_costly=True)
+
+
+@spelling(r"fma\.rn(\.ftz)?\.relu\.(b?f16(?:x2)?)")
+def fused_or_zero(operands: Operands, ftz: str | None, type_name: str) -> Step:
+    return _compute(
+        operands, lambda a, b, c: rounding.relu(rounding.fma(a, b, c)), type_name, 3, ftz, is_costly=True
+    )
+
+
+@spelling(rf"(?:fma|mad)\.(rn){_FLAGS}\.{FLOAT}")
+@spelling(rf"(?:fma|mad)\.(rz|rm|rp){_FLAGS}\.(f32)")
 def fused(operands: Operands, mode: str, ftz: str | None, sat: str | None, type_name: str) -> Step:
     return _compute(
         operands, lambda a, b, c: rounding.fma(a, b, c, mode), type_name, 3, ftz, sat, is_costly=True
@@ -75,8 +111,10 @@ def fused(operands: Operands, mode: str, ftz: str | None, sat: str | None, type_
 
 
 @spelling(r"(rcp|sqrt)\.rn(\.ftz)?\.(f32|f64)")
-@spelling(r"(rcp|sqrt|rsqrt|ex2|lg2)\.approx(\.ftz)?\.(f32)")
-@spelling(r"(ex2|tanh)\.approx()\.(f16|f16x2|f32)")
+@spelling(r"(rcp|sqrt|rsqrt|ex2|lg2|sin|cos)\.approx(\.ftz)?\.(f32)")
+@spelling(r"(ex2|tanh)\.approx()\.(b?f16(?:x2)?|f32)")
+@spelling(r"(ex2)\.approx(\.ftz)\.(bf16|bf16x2)")
+@spelling(r"(rsqrt)\.approx()\.(f64)")
 def unary(operands: Operands, name: str, ftz: str | None, type_name: str) -> Step:
     function = _UNARY[name]
     return _compute(
@@ -97,15 +135,15 @@ def approximate_division(operands: Operands, ftz: str | None) -> Step:
     return _compute(operands, function, "f32", 2, ftz)
 
 
-@spelling(r"rcp\.approx\.ftz\.f64")
-def coarse_reciprocal(operands: Operands) -> Step:
+@spelling(r"(rcp|rsqrt)\.approx\.ftz\.f64")
+def coarse_reciprocal(operands: Operands, name: str) -> Step:
     """It reads and writes only the upper word."""
 
     def upper(values: Array) -> Array:
         return (values.view(np.uint64) >> 32 << 32).view(np.float64)
 
     def function(a: Array) -> Array:
-        result = upper(1 / upper(a))
+        result = upper(_UNARY[name](upper(a)))
         return np.where(np.isnan(result), np.uint64(0x7FFFFFFF << 32), result.view(np.uint64)).view(
             np.float64
         )

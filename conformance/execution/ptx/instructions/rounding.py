@@ -61,6 +61,11 @@ def saturate(values: Array) -> Array:
     return clamped
 
 
+def relu(values: Array) -> Array:
+    """Whatever is negative becomes 0. NaN stays."""
+    return np.where(values <= 0, values.dtype.type(0), values)
+
+
 def add_narrow(a: Array, b: Array, dtype: DType, mode: str) -> Array:
     """The sum of float64 values, rounded once to a narrower type."""
     if mode == "rm":
@@ -103,7 +108,7 @@ def _fma_double(a: Array, b: Array, c: Array) -> Array:
     product = a * b
     (a_high, a_low), (b_high, b_low) = _halves(a), _halves(b)
     product_error = a_high * b_high - product + a_high * b_low + a_low * b_high + a_low * b_low
-    total, total_error = _two_sum(c, product)
+    total, total_error = two_sum(c, product)
     result = np.where(product_error == 0, total, total + _sum_rounded_to_odd(total_error, product_error))
 
     finite = np.isfinite(a) & np.isfinite(b)
@@ -123,7 +128,7 @@ def _halves(values: Array) -> tuple[Array, Array]:
     return high, values - high
 
 
-def _two_sum(a: Array, b: Array) -> tuple[Array, Array]:
+def two_sum(a: Array, b: Array) -> tuple[Array, Array]:
     total = a + b
     b_part = total - a
     return total, (a - (total - b_part)) + (b - b_part)
@@ -131,6 +136,6 @@ def _two_sum(a: Array, b: Array) -> tuple[Array, Array]:
 
 def _sum_rounded_to_odd(a: Array, b: Array) -> Array:
     """An inexact sum gets an odd last bit, so that rounding it again is as good as rounding once."""
-    total, error = _two_sum(a, b)
+    total, error = two_sum(a, b)
     needs_nudge = (np.abs(error) > 0) & (total.view(np.int64) & 1 == 0)
     return np.where(needs_nudge, np.nextafter(total, np.copysign(np.inf, error)), total)

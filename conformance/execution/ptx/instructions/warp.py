@@ -1,4 +1,4 @@
-"""Instructions among the lanes of a warp: its barrier, shuffles, votes, reductions and elections."""
+"""Instructions among the lanes of a warp: its barrier, shuffles, votes, matches, reductions and elections."""
 
 import numpy as np
 
@@ -7,10 +7,10 @@ from conformance.execution.ptx.instructions import rounding
 from conformance.execution.ptx.instructions.bits import LOGIC
 from conformance.execution.ptx.instructions.effects import Collective
 from conformance.execution.ptx.instructions.table import spelling
-from conformance.execution.ptx.state.machine import Machine
+from conformance.execution.ptx.state.machine import Machine, Step
 from conformance.execution.ptx.state.operands import Operands, Reader, vector
 from conformance.execution.ptx.syntax.instruction import SINK
-from conformance.execution.ptx.types import DTYPES, Array, Mask, Violation
+from conformance.execution.ptx.types import DTYPES, Array, Mask, Violation, not_implemented
 from conformance.verdict import FailureKind
 
 
@@ -101,10 +101,7 @@ def vote(operands: Operands, mode: str, type_name: str) -> Collective:
 
     def step(machine: Machine) -> None:
         votes, counts = _gather(machine, members, offer)
-        ayes, voters = (
-            np.packbits(each, axis=1, bitorder="little").view(np.uint32)[:, 0]
-            for each in (counts & (votes == 1), counts)
-        )
+        ayes, voters = _as_bits(counts & (votes == 1)), _as_bits(counts)
         results = {
             "ballot": ayes,
             "any": ayes > 0,
@@ -114,6 +111,37 @@ def vote(operands: Operands, mode: str, type_name: str) -> Collective:
         machine.write_selected(target, results[mode])
 
     return Collective(step, members, offer)
+
+
+def _as_bits(lanes: Mask) -> Array:
+    return np.packbits(lanes, axis=1, bitorder="little").view(np.uint32)[:, 0]
+
+
+@spelling(r"activemask\.b32")
+def active_lanes(operands: Operands) -> Step:
+    """The lanes that run together here, which need not be those that a GPU would have joined."""
+    target = operands.slot(operands.take(1)[0], "b32")
+    return lambda machine: machine.write(
+        target, _as_bits(machine.mask.reshape(-1, WARP_SIZE)).repeat(WARP_SIZE)
+    )
+
+
+@spelling(r"match\.(any|all)\.sync\.(b32|b64)")
+def match_values(operands: Operands, mode: str, type_name: str) -> Collective:
+    destination, source, mask = operands.take(3)
+    target, flag = map(operands.slot, (*vector(destination, 1, 2), SINK), ("b32", "pred"))
+    offer, members = operands.reader(source, type_name), operands.reader(mask, "b32")
+
+    def step(machine: Machine) -> None:
+        if machine.partners and type_name == "b64":
+            raise not_implemented(f"`{operands.opcode}` by lanes in different arms of a branch")
+        rows, counts = _gather(machine, members, offer)
+        equal = _as_bits(counts & (rows == machine.selected(offer(machine.registers))[:, None]))
+        all_agree = equal == _as_bits(counts)
+        machine.write_selected(target, equal if mode == "any" else equal * all_agree)
+        machine.write_selected(flag, all_agree)
+
+    return Collective(step, members, offer if type_name == "b32" else None)
 
 
 @spelling(r"redux\.sync\.(add|min|max)()()\.([su]32)")

@@ -5,13 +5,25 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
+
+from conformance.buffers import Buffer
 from conformance.execution.ptx.instructions import decode
-from conformance.execution.ptx.instructions.effects import Branch, Collective, Effect, Exit, Poll, Wait
+from conformance.execution.ptx.instructions.effects import (
+    Branch,
+    Collective,
+    Effect,
+    Exit,
+    Poll,
+    Switch,
+    Wait,
+)
 from conformance.execution.ptx.interpreter.registers import follow_wgmma_registers, temporaries_by_run
 from conformance.execution.ptx.state.machine import Step
 from conformance.execution.ptx.state.operands import Operands, Reader, Symbols
 from conformance.execution.ptx.syntax.instruction import Instruction, Label, Negated
 from conformance.execution.ptx.syntax.parser import Entry
+from conformance.execution.ptx.syntax.variables import Variable
 from conformance.execution.ptx.types import Unsupported, not_implemented
 
 
@@ -27,7 +39,7 @@ class Run:
     entry_guard: Reader | None = None
     """The threads for which it is false pass over the whole run."""
     steps: list[tuple[Instruction, Step]] = field(default_factory=list)
-    ending: Branch | Wait | Exit | None = None
+    ending: Branch | Switch | Wait | Exit | None = None
     guard: Reader | None = None
     """The threads for which it is false pass over the ending."""
     temporaries: list[int] = field(default_factory=list)
@@ -47,6 +59,8 @@ class Program:
     """Whether its blocks take over the work of clusters that have not started."""
     register_bytes: int
     """The most that one thread's registers take at any time."""
+    variables: dict[Buffer, int]
+    """The module's variables in global and constant memory that it uses, with their addresses."""
 
 
 class _Decoded(NamedTuple):
@@ -76,7 +90,14 @@ def load(entry: Entry) -> Program:
 
     polls = [index for index, each in enumerate(decoded) if isinstance(each.effect, Poll)]
     cancels = any(each.opcode.startswith("clusterlaunchcontrol.try_cancel") for each in instructions)
-    return Program(symbols, runs, polls, cancels, sum(sizes) - sum(by_run) + max(by_run, default=0))
+    register_bytes = sum(sizes) - sum(by_run) + max(by_run, default=0)
+    variables = {_buffer(name, each): each.address for name, each in entry.variables.items() if each.address}
+    return Program(symbols, runs, polls, cancels, register_bytes, variables)
+
+
+def _buffer(name: str, variable: Variable) -> Buffer:
+    content = np.frombuffer(variable.initial.ljust(variable.size, b"\0"), np.uint8)
+    return Buffer.whole(f"the variable {name}", content, variable.alignment, variable.space == "global")
 
 
 def _decode_all(instructions: list[Instruction], symbols: Symbols) -> Iterator[_Decoded]:
@@ -110,6 +131,7 @@ def _only_spins(instructions: list[Instruction], index: int) -> bool:
 def _cut_into_runs(decoded: list[_Decoded], checks: dict[int, Step]) -> dict[int, Run]:
     """`checks` has steps to take before some of the instructions, by their index."""
     targets = {each.effect.target for each in decoded if isinstance(each.effect, Branch)}
+    targets.update(*(each.effect.targets for each in decoded if isinstance(each.effect, Switch)))
     runs: dict[int, Run] = {}
     run: Run | None = None
     for index, (instruction, guard, effect) in enumerate(decoded):
@@ -121,7 +143,7 @@ def _cut_into_runs(decoded: list[_Decoded], checks: dict[int, Step]) -> dict[int
                 run.entry_guard, guard = guard, None
         run.last, run.following = instruction, index + 1
         steps = [checks[index]] if index in checks else []
-        if isinstance(effect, Branch | Wait | Exit):
+        if isinstance(effect, Branch | Switch | Wait | Exit):
             run.ending, run.guard = effect, guard
         else:
             steps.append(effect.step if isinstance(effect, Collective | Poll) else effect)
@@ -140,7 +162,9 @@ def _name(unsupported: list[Instruction]) -> str:
         (each for each in unsupported if re.search(r"\bmma(_async)?\.", each.opcode)), unsupported[0]
     )
     others = len({each.opcode for each in unsupported}) - 1
-    return f"`{first.opcode if others else str(first)[:120]}`" + f" and {others} more" * bool(others)
+    # What these lack is an operand, such as a function or a special register.
+    is_named_whole = not others or first.opcode.startswith(("call", "mov"))
+    return f"`{str(first)[:120] if is_named_whole else first.opcode}`" + f" and {others} more" * bool(others)
 
 
 def _guarded(step: Step, guard: Reader) -> Step:

@@ -7,7 +7,7 @@ from collections import defaultdict
 import numpy as np
 
 from conformance.arch import WARP_SIZE
-from conformance.execution.ptx.instructions.effects import Branch, Collective, Exit, Wait
+from conformance.execution.ptx.instructions.effects import Branch, Collective, Exit, Switch, Wait
 from conformance.execution.ptx.interpreter.deadlocks import describe_deadlock
 from conformance.execution.ptx.interpreter.program import Program, Run
 from conformance.execution.ptx.state.machine import Machine
@@ -117,6 +117,18 @@ class Scheduler:
                 self._exit(mask)
             case None:
                 self._ready.add(run.following, mask)
+            case Switch(index, targets):
+                self._switch(run, index(machine.registers), targets, mask)
+
+    def _switch(self, run: Run, indices: Array, targets: tuple[int, ...], mask: Mask) -> None:
+        if np.count_nonzero(beyond := mask & (indices >= len(targets))):
+            headline = f"a branch by an index beyond its {len(targets)} targets"
+            raise Violation(FailureKind.FAULT, headline, int(beyond.argmax()))
+        for index in np.unique(self._machine.whole(indices)[mask]).tolist():
+            if targets[index] < run.following:
+                self._loop(run, targets[index], mask & (indices == index))
+            else:
+                self._ready.add(targets[index], mask & (indices == index))
 
     def _loop(self, run: Run, target: int, mask: Mask) -> None:
         if time.monotonic() > self._deadline and mask.any():

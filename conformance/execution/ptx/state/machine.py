@@ -51,6 +51,8 @@ class Machine:
         self.registers = registers = list(symbols.initial)
         for name, slot in symbols.special.items():
             registers[slot] = grid.special_register(name)
+        if "%dynamic_smem_size" in symbols.special:
+            registers[symbols.special["%dynamic_smem_size"]] = np.array([launch.shared_bytes], np.uint32)
         for slot in symbols.shared_addresses if grid.cluster_size > 1 else ():
             registers[slot] = registers[slot] + (grid.rank_of << RANK_SHIFT).astype(registers[slot].dtype)
 
@@ -72,6 +74,7 @@ class Machine:
         )
         self.spaces: dict[str, Addressable] = {
             "global": memory,
+            "const": memory,
             "param": params,
             "shared": self.shared,
             "shared::cluster": ClusterMemory(self.shared) if grid.cluster_size > 1 else self.shared,
@@ -79,6 +82,8 @@ class Machine:
         }
         self.changes = 0
         """While it stands still, a thread that polls has nothing new to see."""
+        self.time = 0
+        """What `%clock` and its like gave last."""
         self.derived: dict[object, tuple[list[Array], Any]] = {}
         """What instructions have worked out, such as a matrix, with the arrays that it came from."""
         self.descriptor_holders: dict[int, set[int]] = {}

@@ -7,6 +7,7 @@ import numpy as np
 
 from conformance.buffers import POISON, Buffer, Bytes
 from conformance.execution.ptx.state.operands import FIRST_ADDRESS
+from conformance.execution.ptx.synchronisation.signals import Atomicity
 from conformance.execution.ptx.types import Array, Indices, Violation
 from conformance.verdict import FailureKind
 
@@ -32,6 +33,13 @@ class Addressable(Protocol):
     def load(self, addresses: Indices, size: int, threads: Indices) -> Array: ...
 
     def store(self, addresses: Indices, values: Bytes, threads: Indices) -> None: ...
+
+    def locate_atomic(self, addresses: Indices, size: int, threads: Indices, kind: Atomicity) -> Indices:
+        """Checks an atomic access, and returns the indices for `get` and `put`."""
+
+    def get(self, indices: Indices, size: int) -> Array: ...
+
+    def put(self, indices: Indices, values: Bytes) -> None: ...
 
 
 class Space(ABC):
@@ -70,6 +78,9 @@ class Space(ABC):
             headline = f"a {_access(size, writing)} {self._describe(int(each_byte[byte_allowed.argmin()]))}"
             raise Violation(FailureKind.OUT_OF_BOUNDS, headline, int(threads[first]))
         return indices
+
+    def locate_atomic(self, addresses: Indices, size: int, threads: Indices, kind: Atomicity) -> Indices:
+        return self.locate(addresses, size, threads, kind.writes)
 
     @abstractmethod
     def _translate(
@@ -119,7 +130,7 @@ class GlobalMemory(Space):
     """The windows of all buffers, packed, with a forbidden gap after each."""
 
     def __init__(self, pointers: dict[Buffer, int]) -> None:
-        self._pointers = pointers
+        self._pointers = dict(pointers)
         starts, positions, self._slices = [0], [0], dict[Buffer, tuple[int, int]]()
         end = WIDEST_ACCESS
         for buffer, pointer in sorted(pointers.items(), key=lambda item: item[1]):
@@ -141,6 +152,13 @@ class GlobalMemory(Space):
             self.restore(buffer)
             for writing in {False, buffer.writable}:
                 self._set(self._permitted[writing], buffer, buffer.is_payload)
+
+    def with_more(self, pointers: dict[Buffer, int]) -> "GlobalMemory":
+        """Returns a memory that holds what this one does now, and these buffers too."""
+        larger = GlobalMemory(self._pointers | pointers)
+        for buffer in self._pointers:
+            larger._set(larger.content, buffer, self.windows(buffer))
+        return larger
 
     def restore(self, buffer: Buffer) -> None:
         self._set(self.content, buffer, buffer.content)

@@ -20,7 +20,7 @@ from conformance.execution.ptx.syntax.instruction import (
     Symbol,
     Vector,
 )
-from conformance.execution.ptx.syntax.parser import Variable
+from conformance.execution.ptx.syntax.variables import Variable
 from conformance.execution.ptx.types import DTYPES, Array, Indices, Unsupported, bits_of, raw_type
 
 Registers = list[Array]
@@ -49,6 +49,9 @@ class Symbols:
         self._addresses: dict[str, int] = {}
         # Dynamic shared memory follows the static.
         for name, variable in sorted(variables.items(), key=lambda item: item[1].size == 0):
+            if variable.address:
+                self._addresses[name] = variable.address
+                continue
             offset = -(-self.static_bytes[variable.space] // variable.alignment) * variable.alignment
             self._addresses[name] = FIRST_ADDRESS + offset
             self.static_bytes[variable.space] = offset + variable.size
@@ -72,7 +75,9 @@ class Symbols:
             case Decimal(number) if type_name in ("f32", "f64"):
                 pattern = np.array(number, DTYPES[type_name]).view(DTYPES[raw_type(bits)])
                 return self.slot(FloatBits(int(pattern), bits), type_name)
-            case Symbol(name) if name in self._addresses:
+            case Symbol(name) if name in self._addresses and (
+                bits == 64 or not self._variables[name].address
+            ):
                 slot = self._slot((name, bits), self._addresses[name], bits)
                 if self._variables[name].space == "shared":
                     self.shared_addresses.add(slot)

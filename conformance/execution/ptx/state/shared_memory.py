@@ -11,6 +11,7 @@ from conformance.execution.ptx.synchronisation.history import Access, History
 from conformance.execution.ptx.synchronisation.lifetimes import Lifetimes
 from conformance.execution.ptx.synchronisation.mbarriers import Mbarrier
 from conformance.execution.ptx.synchronisation.ordering import Ordering, Stream
+from conformance.execution.ptx.synchronisation.signals import Atomicity, Signals
 from conformance.execution.ptx.types import Array, Indices, Violation
 from conformance.verdict import FailureKind
 
@@ -33,6 +34,7 @@ class SharedMemory(Scratch):
         super().__init__("shared memory", size, ordering.grid.block_of)
         self._ordering, self._lifetimes, self._grid = ordering, lifetimes, ordering.grid
         self.history = History(ordering, self.share, lambda offset: f"byte {offset:,} of shared memory")
+        self._signals = Signals(ordering)
         self.chunks: Bytes = self.content.reshape(-1, WIDEST_ACCESS)
         self.mbarriers: dict[tuple[int, int], Mbarrier] = {}
         """By block and offset. Their state is kept here and not in the bytes that they occupy."""
@@ -46,23 +48,37 @@ class SharedMemory(Scratch):
             self.history.read(Access(indices, size, warps, Stream.READS))
         return indices
 
+    def locate_atomic(
+        self, addresses: Indices, size: int, threads: Indices, kind: Atomicity, in_cluster: bool = False
+    ) -> Indices:
+        warps = self._grid.warp_of.take(threads)
+        if in_cluster:
+            indices = self.locate_in_cluster(addresses, size, threads, kind.writes, is_atomic=True)
+        else:
+            indices = super().locate(addresses, size, threads, kind.writes)
+            self.history.atomic(Access(indices, size, warps, Stream.WRITES if kind.writes else Stream.READS))
+        self._signals.exchange(indices * size, warps, kind)
+        return indices
+
     def copy_later(self, addresses: Indices, values: Bytes, threads: Indices) -> None:
         """For `cp.async`. Nobody may touch the bytes before its wait, so they can be written now."""
         indices = super().locate(addresses, values.shape[1], threads, writing=True)
         self.history.write(Access(indices, values.shape[1], self._grid.warp_of.take(threads), Stream.COPIES))
         self.put(indices, values)
 
-    def locate_in_cluster(self, addresses: Indices, size: int, threads: Indices, writing: bool) -> Indices:
+    def locate_in_cluster(
+        self, addresses: Indices, size: int, threads: Indices, writing: bool, is_atomic: bool = False
+    ) -> Indices:
         grid, indices = self._grid, np.empty_like(addresses)
         ranks = self.ranks_of(addresses, threads)
         peers = ranks - grid.rank_of.take(threads)
+        record = self.history.atomic if is_atomic else self.history.write if writing else self.history.read
         for peer in np.unique(peers).tolist():
             chosen = peers == peer
             theirs, warps = threads[chosen] + peer * grid.block_size, grid.warp_of.take(threads[chosen])
             indices[chosen] = found = super().locate(addresses[chosen], size, theirs, writing)
             stream = Stream.WRITES if writing else Stream.READS
-            access = Access(found, size, warps, stream, peer)
-            time = self.history.write(access) if writing else self.history.read(access)
+            time = record(Access(found, size, warps, stream, peer))
             for warp in np.unique(warps).tolist() if peer else ():
                 block = warp // grid.warps_per_block + peer
                 self._lifetimes.require_started(block, warp)
@@ -186,3 +202,12 @@ class ClusterMemory:
 
     def store(self, addresses: Indices, values: Bytes, threads: Indices) -> None:
         self._shared.put(self._shared.locate_in_cluster(addresses, values.shape[1], threads, True), values)
+
+    def locate_atomic(self, addresses: Indices, size: int, threads: Indices, kind: Atomicity) -> Indices:
+        return self._shared.locate_atomic(addresses, size, threads, kind, in_cluster=True)
+
+    def get(self, indices: Indices, size: int) -> Array:
+        return self._shared.get(indices, size)
+
+    def put(self, indices: Indices, values: Bytes) -> None:
+        self._shared.put(indices, values)

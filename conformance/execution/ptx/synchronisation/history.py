@@ -53,7 +53,7 @@ class _Plane:
     size: int
     stream: Stream | None
     entries: Array
-    """For writes, the last one to each piece. For reads, the time of the last by each possible reader."""
+    """For plain writes, the last one to each piece. Otherwise the time of the last by each possible agent."""
     touched: Array | None
     """For pieces of 1 or 2 bytes, which of the widest pieces hold any entry."""
     readers: Array | None = None
@@ -65,7 +65,8 @@ class History:
     """Finds races in one kind of memory: two accesses to a byte, one a write, with neither before the other.
 
     It keeps the last write to each piece and the last read by each agent. That is enough, because whatever
-    they replaced was checked to come before them.
+    they replaced was checked to come before them. Atomic accesses need no order among themselves, so the
+    last of each agent is kept for them too.
     """
 
     def __init__(self, ordering: Ordering, bytes_per_block: int, describe: Callable[[int], str]) -> None:
@@ -74,11 +75,26 @@ class History:
         self._share, self._describe = bytes_per_block, describe
         self._writes: dict[object, _Plane] = {}
         self._reads: dict[object, _Plane] = {}
+        self._atomic_reads: dict[object, _Plane] = {}
+        self._atomic_writes: dict[object, _Plane] = {}
 
     def read(self, access: Access) -> int:
         """Checks and remembers the access, and returns its time."""
         self._check_against_writes(access, "read")
-        plane, slots = self._plane_for_reading(access)
+        if self._atomic_writes:
+            self._check_against_each_agent(self._atomic_writes, access, "read")
+        return self._remember_by_agent(self._reads, access)
+
+    def atomic(self, access: Access) -> int:
+        """Its stream says whether it writes."""
+        writes = access.stream is Stream.WRITES
+        self._check_against_writes(access, "atomically updated" if writes else "read")
+        if writes:
+            self._check_against_each_agent(self._reads, access, "atomically updated")
+        return self._remember_by_agent(self._atomic_writes if writes else self._atomic_reads, access)
+
+    def _remember_by_agent(self, planes: dict[object, _Plane], access: Access) -> int:
+        plane, slots = self._plane_by_agent(planes, access)
         if access.stream is Stream.WGMMA:
             # The four warps have been checked one by one, and count as one reader.
             slots = slots[:, :1]
@@ -87,7 +103,9 @@ class History:
 
     def write(self, access: Access) -> int:
         self._check_against_writes(access, "written")
-        self._check_against_reads(access)
+        for planes in (self._reads, self._atomic_reads, self._atomic_writes):
+            if planes:
+                self._check_against_each_agent(planes, access, "written")
         ordering = self._ordering
         if (key := (access.size, access.stream)) not in self._writes:
             self._writes[key] = self._new_plane(access, (), np.int64)
@@ -112,23 +130,31 @@ class History:
             pieces = _split(access, plane.size)
             times, columns = stamps >> _COLUMN_BITS, stamps & _COLUMN_MASK
             self._require_known(pieces, verb, times, columns, True)
-            if fenced and np.count_nonzero(
-                unfenced := times > self._known(pieces, ordering.column(fenced, columns))
-            ):
-                cause = "by asynchronous hardware, with no fence.proxy.async since a thread wrote it"
-                raise self._race(pieces, verb, unfenced, times, columns, True, cause)
+            if fenced:
+                self._require_fenced(pieces, verb, times, columns, fenced)
 
-    def _check_against_reads(self, access: Access) -> None:
-        """By the allowance `reads_need_no_proxy_fence` of docs/findings.md, order alone is enough here."""
-        for plane in self._reads.values():
-            settled = self._ordering.settled.get(plane.stream, 0)
+    def _check_against_each_agent(self, planes: dict[object, _Plane], access: Access, verb: str) -> None:
+        """By the allowance `reads_need_no_proxy_fence` of docs/findings.md, order is enough after a read."""
+        of_writes = planes is self._atomic_writes
+        needs_fence = of_writes and access.stream not in _GENERIC_PROXY
+        for plane in planes.values():
+            settled = 0 if needs_fence else self._ordering.settled.get(plane.stream, 0)
             times = self._entries_under(plane, access) if plane.latest > settled else None
             if times is not None and times.max() > settled:
                 pieces = _split(access, plane.size)
                 assert plane.readers is not None
                 blocks = pieces.warps // self._grid.warps_per_block + pieces.peer
-                columns = plane.readers.take(blocks, axis=0)
-                self._require_known(_with_another_axis(pieces), "written", times, columns, False)
+                columns, pieces = plane.readers.take(blocks, axis=0), _with_another_axis(pieces)
+                self._require_known(pieces, verb, times, columns, of_writes)
+                if needs_fence:
+                    self._require_fenced(pieces, verb, times, columns, Stream.FENCED_WRITES)
+
+    def _require_fenced(
+        self, access: Access, verb: str, times: Array, columns: Array, fenced: Stream
+    ) -> None:
+        if np.count_nonzero(unfenced := times > self._known(access, self._ordering.column(fenced, columns))):
+            cause = "by asynchronous hardware, with no fence.proxy.async since a thread wrote it"
+            raise self._race(access, verb, unfenced, times, columns, True, cause)
 
     def _require_known(
         self, access: Access, verb: str, times: Array, columns: Array, of_writes: bool
@@ -159,7 +185,7 @@ class History:
         grouped = plane.entries.reshape(-1, access.size // plane.size, *plane.entries.shape[1:])
         return grouped.take(access.indices, axis=0)
 
-    def _plane_for_reading(self, access: Access) -> tuple[_Plane, Warps]:
+    def _plane_by_agent(self, planes: dict[object, _Plane], access: Access) -> tuple[_Plane, Warps]:
         """Also returns the place of each warp among the plane's readers."""
         grid, places = self._grid, access.warps % self._grid.warps_per_block
         if isinstance(places, int):
@@ -171,11 +197,11 @@ class History:
             )
         else:
             readers, slots = range(grid.warps_per_block), places
-        if (key := (access.size, access.stream, access.peer, readers)) not in self._reads:
-            plane = self._reads[key] = self._new_plane(access, (len(readers),), np.int32)
+        if (key := (access.size, access.stream, access.peer, readers)) not in planes:
+            plane = planes[key] = self._new_plane(access, (len(readers),), np.int32)
             first_warps = (np.arange(grid.block_count)[:, None] - access.peer) * grid.warps_per_block
             plane.readers = self._ordering.column(access.stream, first_warps + readers)
-        return self._reads[key], slots
+        return planes[key], slots
 
     def _new_plane(self, access: Access, per_piece: tuple[int, ...], dtype: type) -> _Plane:
         total = self._share * self._grid.block_count

@@ -8,7 +8,7 @@ import numpy as np
 from conformance.arch import WARP_SIZE
 from conformance.execution.ptx.grid import Grid
 from conformance.execution.ptx.syntax.instruction import Instruction
-from conformance.execution.ptx.types import Array, Indices, Violation
+from conformance.execution.ptx.types import Array, Indices, Mask, Violation
 from conformance.verdict import FailureKind
 
 Clock = Array
@@ -73,6 +73,8 @@ class Ordering:
         self.clocks[warps, self.column(np.arange(_FIRST_ASYNCHRONOUS), warps)] = _ALWAYS
         self._set_aside = np.zeros((2, *self.clocks.shape), np.int32)
         """What each warp knew at its last fence: of any scope, and of one that spans the cluster."""
+        self._awaiting_fence: dict[int, Clock] = {}
+        """By warp, what its relaxed atomics have seen."""
         self._columns_taken = [self.stream_columns] * grid.cluster_count
         self._actions: list[tuple[Instruction, int | None]] = []
         self.settled: dict[Stream | None, int] = {}
@@ -124,6 +126,13 @@ class Ordering:
         known = warps, slice(clock.shape[-1])
         self.clocks[known] = np.maximum(self.clocks[known], clock)
 
+    def acquire_at_next_fence(self, warp: int, clock: Clock) -> None:
+        self._awaiting_fence[warp] = joined(self._awaiting_fence.get(warp), clock)
+
+    def has_fenced(self, warps: Indices) -> Mask:
+        fenced: Mask = self._set_aside[0, warps, self.column(Stream.STEPS, warps)] > 0
+        return fenced
+
     def learn(self, warps: Warps, columns: Any, times: Any) -> None:
         self.clocks[warps, columns] = np.maximum(self.clocks[warps, columns], times)
 
@@ -139,7 +148,9 @@ class Ordering:
             self.settled = {Stream.READS: now, Stream.WRITES: now, Stream.COPIES: copies}
 
     def fence(self, warps: Indices, within_block: bool) -> None:
-        """Sets aside what a later relaxed arrival publishes."""
+        """Acquires what relaxed atomics have seen, and sets aside what a later relaxed one publishes."""
+        for warp in self._awaiting_fence.keys() & warps.tolist() if self._awaiting_fence else ():
+            self.acquire(warp, self._awaiting_fence.pop(warp))
         self._set_aside[: 1 if within_block else 2, warps] = self.release(warps)[:, : self.stream_columns]
 
     def fence_initialisations(self, warps: Indices) -> None:

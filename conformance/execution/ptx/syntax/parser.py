@@ -1,13 +1,13 @@
-"""Reads one entry of a PTX module into instructions."""
+"""Reads one entry of a PTX module into instructions, with the body of each function in place of its call."""
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from conformance.execution.ptx.syntax.instruction import (
     SINK,
     Address,
-    Decimal,
-    FloatBits,
     Instruction,
     Integer,
     Label,
@@ -17,33 +17,19 @@ from conformance.execution.ptx.syntax.instruction import (
     Symbol,
     Vector,
 )
-from conformance.verdict import CannotRun
+from conformance.execution.ptx.syntax.scope import NAME, Scope, require_match
+from conformance.execution.ptx.syntax.variables import Variable, module_variables, read_variable
+from conformance.execution.ptx.types import not_implemented
 
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
-_NAME = r"[A-Za-z_$%][\w$]*"
-_ITEM = re.compile(rf"\s*(?:([{{}}])|({_NAME}):(?!:)|\.loc\s+(\d+)\s+(\d+)[^\n]*|([^;]*);)")
-_INSTRUCTION = re.compile(rf"(?:@(!?{_NAME})\s+)?([\w.:]+)\s*(.*)", re.DOTALL)
+_ITEM = re.compile(rf"\s*(?:([{{}}])|({NAME}) ?:(?!:)|\.loc\s+(\d+)\s+(\d+)[^\n]*|([^;]*);)")
+_INSTRUCTION = re.compile(rf"(?:@(!?{NAME})\s+)?([\w.:]+)\s*(.*)", re.DOTALL)
 _OPERAND = re.compile(r"\{[^}]*\}|\[[^\]]*\]|[^,\s][^,]*")
-_ADDRESS = re.compile(r"\[\s*([^\s+,\]]+)\s*(?:\+\s*(-?\w+)\s*)?(?:,\s*\{([^}]*)\}\s*)?\]")
-_INTEGER = re.compile(r"(-?(?:0[xX][0-9a-fA-F]+|0|[1-9][0-9]*))U?")
-_FLOAT_BITS = re.compile(r"0[fF]([0-9a-fA-F]{8})|0[dD]([0-9a-fA-F]{16})")
-_DECIMAL = re.compile(r"-?\d+\.\d*(?:[eE][-+]?\d+)?")
-_REGISTERS = re.compile(r"\.reg\s*(?:\.v([24])\s*)?\.(pred|b?[bsuf](8|16|32|64|128)(x2)?)\s+(.*)", re.DOTALL)
-_ASSERTION_TEXT = re.compile(r"\$str[$\d]*|__unnamed_\d+")
-_VARIABLE = re.compile(
-    r"\.(param|local|shared)\s+(?:\.align\s+(\d+)\s+)?\.[bsuf](\d+)\s+"
-    # What a pointer points to makes no difference here.
-    r"(?:\.ptr\s+(?:\.(?:global|shared|const|local)\s+)?(?:\.align\s+\d+\s+)?)?"
-    rf"({_NAME})(?:\[(\d*)\])?"
-)
-
-
-@dataclass(frozen=True)
-class Variable:
-    space: str
-    alignment: int
-    size: int
-    """0 for dynamic shared memory."""
+_CALL = re.compile(rf"(?:\(([^)]*)\)\s*,\s*)?({NAME})\s*(?:,\s*\(([^)]*)\))?\s*(?:,\s*{NAME})?")
+# Operands that inlining adds. No name in PTX is spelled like them.
+_RETURN, _NOT_CALLED = "<return>", "<not called>"
+# The driver sets this aside in each block. Cooperative groups keep there the state of tiles of several warps.
+_RESERVED_SHARED = {"%reserved_smem_offset_1": Variable("shared", 8, 288)}
 
 
 @dataclass(frozen=True)
@@ -52,56 +38,16 @@ class Entry:
     variables: dict[str, Variable]
 
 
-@dataclass(eq=False)
-class _Scope:
-    """A pair of braces. Inline assembly declares registers and labels that shadow the outer ones."""
+class _Statement(NamedTuple):
+    """An instruction whose operands are still text, because a label may come after its use."""
 
-    parent: "_Scope | None" = None
-    register_bits: dict[str, int] = field(default_factory=dict)
-    register_counts: dict[str, int] = field(default_factory=dict)
-    """`%r<9>` declares `%r0` to `%r8`, and hides no other `%r` of an outer scope. Both list it as `%r<>`."""
-    operands: dict[str, Operand] = field(default_factory=dict)
-    """Its labels, and whatever text has been read in it so far."""
-
-    def declare(self, text: str) -> None:
-        """Each element of a vector, such as `v.x`, becomes a register of its own."""
-        lanes, _, bits, pair, names = _match(_REGISTERS, text).groups()
-        for declared in names.split(","):
-            name, _, count = declared.strip().removesuffix(">").partition("<")
-            if count:
-                name += "<>"
-                self.register_counts[name] = int(count)
-            for each in [f"{name}.{lane}" for lane in "xyzw"[: int(lanes or 0)]] or [name]:
-                self.register_bits[each] = int(bits or 1) * (2 if pair else 1)
-
-    def operand(self, text: str) -> Operand:
-        text = text.strip()
-        if text not in self.operands:
-            self.operands[text] = self._read(text)
-        return self.operands[text]
-
-    def _read(self, text: str) -> Operand:
-        stem = text.rstrip("0123456789")
-        is_in_range = stem != text and int(text[len(stem) :]) < self.register_counts.get(f"{stem}<>", 0)
-        if bits := self.register_bits.get(f"{stem}<>" if is_in_range else text):
-            return Register(text, bits)
-        if text.startswith("{") or "|" in text:
-            return Vector(tuple(map(self.operand, re.split("[,|]", text.strip("{}")))))
-        if text.startswith("!"):
-            return Negated(self.operand(text[1:]))
-        if address := _ADDRESS.fullmatch(text):
-            base, offset, coordinates = address.groups()
-            items = tuple(map(self.operand, coordinates.split(","))) if coordinates else ()
-            return Address(self.operand(base), int(_match(_INTEGER, offset or "0")[1], 0), items)
-        if self.parent:
-            return self.parent.operand(text)
-        if number := _INTEGER.fullmatch(text):
-            return Integer(int(number[1], 0))
-        if _FLOAT_BITS.fullmatch(text):
-            return FloatBits(int(text[2:], 16), 4 * len(text[2:]))
-        if _DECIMAL.fullmatch(text):
-            return Decimal(float(text))
-        return SINK if text == "_" else Symbol(text)
+    guard: str | None
+    opcode: str
+    operands: str
+    scope: Scope
+    text: str
+    line: int
+    source: str
 
 
 def parse_entry(module: str, name: str) -> Entry:
@@ -109,61 +55,153 @@ def parse_entry(module: str, name: str) -> Entry:
     header = re.search(rf"\.entry\s+{re.escape(name)}\s*\(([^)]*)\)[^{{;]*\{{", module)
     if not header:
         raise LookupError(f"the PTX has no entry {name}")
-    following = module.find(".entry", header.end())
-    body = _COMMENT.sub(
-        lambda comment: "\n" * comment[0].count("\n"),
-        module[header.end() : following if following >= 0 else None],
-    )
-    module_level = re.findall(r"\n(?:\.extern\s+|\.visible\s+)?(\.shared\s[^;]*);", module)
-    variables = dict(
-        _variable(text.strip()) for text in (*module_level, *header[1].split(",")) if text.strip()
-    )
-    files = dict(re.findall(r'\.file\s+(\d+)\s+"([^"]*)"', module))
-
-    # A label may come after its use, so operands are read only when all are known.
-    statements: list[tuple[str, _Scope, int, str]] = []
-    outermost = _Scope()
-    scope: _Scope | None = outermost
-    if "__assertfail" in body:
-        # A failed assertion ends the run, so the addresses of its texts are never used.
-        outermost.operands |= dict.fromkeys(_ASSERTION_TEXT.findall(body), Integer(0))
-    line, counted, source = module.count("\n", 0, header.end()) + 1, 0, ""
-    for item in _ITEM.finditer(body):
-        brace, label, file, source_line, text = item.groups()
-        if scope is None:
-            break
-        if brace:
-            scope = _Scope(scope) if brace == "{" else scope.parent
-        elif label:
-            scope.operands[label] = Label(len(statements))
-        elif file:
-            source = f"{files.get(file, 'an unnamed file')}:{source_line}"
-        elif text.startswith(".reg"):
-            scope.declare(text)
-        elif text.startswith((".local", ".shared")):
-            variables.update([_variable(text)])
-        elif text and not text.startswith((".pragma", ".param", "st.param")):  # Those belong to a call.
-            start = item.start(5)
-            line, counted = line + body.count("\n", counted, start), start
-            statements.append((text, scope, line, source))
-    return Entry([_instruction(*statement) for statement in statements], variables)
+    reader = _Reader(module)
+    reader.read_body(header.end(), reader.outermost, ())
+    instructions = reader.instructions()
+    used = reader.outermost.operands
+    variables = module_variables(module, used) | dict(map(read_variable, _listed(header[1])))
+    reserved = {name: variable for name, variable in _RESERVED_SHARED.items() if name in used}
+    return Entry(instructions, variables | reader.variables | reserved)
 
 
-def _instruction(text: str, scope: _Scope, line: int, source: str) -> Instruction:
-    guard, opcode, rest = _match(_INSTRUCTION, text).groups()
+class _Reader:
+    """Gathers the statements of an entry and of all that it calls.
+
+    Each call gets its own copy of the function, with registers of its own. Arguments and results pass through
+    local memory, so `ld.param` and `st.param` become `ld.local` and `st.local`. A call that cannot be
+    replaced stays an instruction, with the function as its only operand.
+    """
+
+    def __init__(self, module: str) -> None:
+        self._module = module
+        self._files = dict(re.findall(r'\.file\s+(\d+)\s+"([^"]*)"', module))
+        self._statements: list[_Statement] = []
+        self._branch_tables: list[tuple[Scope, str, list[str]]] = []
+        self._parameters: dict[Operand, Variable] = {}
+        """Those of calls. Each takes memory only if its function is inlined."""
+        self.variables: dict[str, Variable] = {}
+        self.outermost = Scope()
+        """Every name that no function declares ends up among its operands."""
+
+    def read_body(self, start: int, outer: Scope, callers: tuple[str, ...]) -> None:
+        """`callers` are the functions that are being read, with this one last. An entry has none."""
+        scope, last_label, source = Scope(outer), "", ""
+        for (brace, label, file, source_line, text), line in self._items(start):
+            if brace:
+                scope = Scope(scope) if brace == "{" else scope.parent or outer
+                if scope is outer:
+                    break
+            elif label:
+                scope.operands[last_label := label] = Label(len(self._statements))
+            elif file:
+                source = f"{self._files.get(file, 'an unnamed file')}:{source_line}"
+            elif text.startswith(".branchtargets"):
+                self._branch_tables.append((scope, last_label, _listed(text.removeprefix(".branchtargets"))))
+            elif text.startswith((".reg", ".local", ".shared", ".param")):
+                self._declare(text, scope, callers)
+            elif text and not text.startswith((".pragma", ".callprototype", ".calltargets")):
+                guard, opcode, operands = require_match(_INSTRUCTION, text).groups()
+                statement = _Statement(guard, opcode, operands, scope, text, line, source)
+                if opcode in ("call", "call.uni"):
+                    self._call(statement, callers)
+                else:
+                    self._statements.append(_within_function(statement) if callers else statement)
+
+    def instructions(self) -> list[Instruction]:
+        for scope, name, labels in self._branch_tables:
+            scope.operands[name] = Vector(tuple(map(scope.operand, labels)))
+        instructions = map(_instruction, self._statements)
+        return list(map(self._pass_through_memory, instructions) if self._parameters else instructions)
+
+    def _items(self, start: int) -> Iterator[tuple[tuple[str, ...], int]]:
+        """Yields the groups of each `_ITEM` from there on, and its line."""
+        following = self._module.find(".entry", start)
+        body = _COMMENT.sub(
+            lambda comment: "\n" * comment[0].count("\n"),
+            self._module[start : following if following >= 0 else None],
+        )
+        line, counted = self._module.count("\n", 0, start) + 1, 0
+        for item in _ITEM.finditer(body):
+            if (begin := item.start(5)) >= 0:
+                line, counted = line + body.count("\n", counted, begin), begin
+            yield item.groups(), line
+
+    def _declare(self, text: str, scope: Scope, callers: tuple[str, ...]) -> None:
+        if text.startswith(".reg"):
+            return scope.declare(text)
+        name, variable = read_variable(text)
+        if variable.space == "param":
+            symbol = Symbol(f"{name} {len(self._parameters)}")
+            self._parameters[symbol] = Variable("local", variable.alignment, variable.size)
+        else:
+            # With no recursion, all copies of a function can share its local variables too.
+            symbol = Symbol(" ".join((name, *callers[-1:])))
+            self.variables[symbol.name] = variable
+        scope.operands[name] = symbol
+        return None
+
+    def _call(self, call: _Statement, callers: tuple[str, ...]) -> None:
+        results, function, arguments = require_match(_CALL, call.operands).groups()
+        if function in callers:
+            raise not_implemented(f"the recursive call of `{function}`")
+        actuals = list(map(call.scope.operand, _listed(results) + _listed(arguments)))
+        header = re.search(
+            rf"\.func\s*(?:\(([^)]*)\))?\s*{re.escape(function)}\s*(?:\(([^)]*)\))?\s*(?:\.noreturn\s*)?\{{",
+            self._module,
+        )
+        if not header or ".reg" in header[0] or not all(each in self._parameters for each in actuals):
+            return self._statements.append(call._replace(operands=function))
+        frame = Scope(self.outermost)
+        for formal, actual in zip(_listed(header[1]) + _listed(header[2]), actuals, strict=True):
+            assert isinstance(actual, Symbol)
+            frame.operands[read_variable(formal)[0]] = actual
+            self.variables[actual.name] = self._parameters[actual]
+        if call.guard:
+            guard = call.scope.operand(call.guard)
+            frame.operands[_NOT_CALLED] = guard.predicate if isinstance(guard, Negated) else Negated(guard)
+            self._statements.append(
+                call._replace(guard=_NOT_CALLED, opcode="bra", operands=_RETURN, scope=frame)
+            )
+        self.read_body(header.end(), frame, (*callers, function))
+        frame.operands[_RETURN] = Label(len(self._statements))
+        return None
+
+    def _pass_through_memory(self, instruction: Instruction) -> Instruction:
+        """Rewrites a load or a store of an argument or a result."""
+        opcode, operands = instruction.opcode, instruction.operands
+        if not opcode.startswith(("ld.param", "st.param")):
+            return instruction
+        address = operands[opcode.startswith("ld")]
+        if not (isinstance(address, Address) and address.base in self._parameters):
+            return instruction
+        if isinstance(address.base, Symbol) and address.base.name in self.variables:
+            return instruction._replace(opcode=_in_local_memory(opcode))
+        # No function that stays a call looks at its arguments, and each returns 0.
+        if opcode.startswith("st"):
+            return instruction._replace(opcode="mov.b32", operands=(SINK, Integer(0)))
+        result = operands[0]
+        bits = result.bits if isinstance(result, Register) else 32
+        return instruction._replace(opcode=f"mov.b{bits}", operands=(result, Integer(0)))
+
+
+def _within_function(statement: _Statement) -> _Statement:
+    if statement.opcode in ("ret", "ret.uni"):
+        return statement._replace(opcode="bra", operands=_RETURN)
+    # It may load its own parameters through a register, which `_pass_through_memory` cannot recognise.
+    if statement.opcode.startswith("ld.param") and "[%" in statement.operands:
+        return statement._replace(opcode=_in_local_memory(statement.opcode))
+    return statement
+
+
+def _in_local_memory(opcode: str) -> str:
+    return re.sub(r"^(ld|st)\.param(?:::func)?\.", r"\1.local.", opcode)
+
+
+def _instruction(statement: _Statement) -> Instruction:
+    guard, opcode, rest, scope, text, line, source = statement
     operands = tuple(map(scope.operand, _OPERAND.findall(rest)))
     return Instruction(scope.operand(guard) if guard else None, opcode, operands, text, line, source)
 
 
-def _variable(text: str) -> tuple[str, Variable]:
-    space, alignment, bits, name, count = _match(_VARIABLE, text).groups()
-    element = int(bits) // 8
-    return name, Variable(
-        space, int(alignment or element), element * (1 if count is None else int(count or 0))
-    )
-
-
-def _match(pattern: re.Pattern[str], text: str) -> re.Match[str]:
-    if match := pattern.fullmatch(text.strip()):
-        return match
-    raise CannotRun(f"a GPU, because the CPU executor cannot read `{text.strip()[:120]}`")
+def _listed(text: str | None) -> list[str]:
+    return [item.strip() for item in (text or "").split(",") if item.strip()]
