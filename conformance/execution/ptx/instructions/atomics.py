@@ -73,21 +73,34 @@ def atomic(
             raise Violation(FailureKind.FAULT, headline, int(machine.threads[0]))
         memory = machine.spaces[space]
         indices = memory.locate_atomic(machine.selected(addresses), size, machine.threads, atomicity)
-        order = indices.argsort(kind="stable")
-        starts = np.flatnonzero(np.diff(indices[order], prepend=-1))
-        places = indices[order[starts]]
-        cells = memory.get(places, size).view(element).reshape(places.size, -1)
         update = _add_flushing if (type_name, space) == ("f32", "global") else _UPDATES[name]
-        seen = np.empty((indices.size, cells.shape[1]), element)
-        seen[order] = _take_turns(update, cells, starts, [rows(machine, each)[order] for each in slots])
-        memory.put(places, cells.view(np.uint8))
-        # Each thread of an address has seen its last value, unless one of them changed it.
-        machine.changes += memory.get(indices, size).tobytes() != seen.tobytes()
-        for target, values in zip(targets, seen.view(DTYPES[raw]).T.copy(), strict=False):
-            machine.write_selected(target, values)
+        seen = memory.get(indices, size).view(element).reshape(indices.size, -1)
+        latest = _update_all(update, indices, seen, [rows(machine, source) for source in slots])
+        memory.put(indices, latest.view(np.uint8))
+        machine.changes += latest.tobytes() != seen.tobytes()
+        for column, target in enumerate(targets):
+            machine.write_selected(target, seen.view(DTYPES[raw])[:, column].copy())
 
     step = in_space(operands, address, before + after, access)
     return Poll(step) if kind == "atom" else step
+
+
+def _update_all(update: Update, indices: Indices, seen: Array, sources: list[Array]) -> Array:
+    """Returns for each thread what its address holds in the end.
+
+    `seen` comes with what it holds at first, and is left with what the thread found there at its turn.
+    """
+    order = indices.argsort(kind="stable")
+    ascending = indices[order]
+    is_new = ascending[1:] != ascending[:-1]
+    if is_new.all():
+        latest: Array = update(seen, *sources)
+        return latest
+    starts = np.flatnonzero(np.append(True, is_new))
+    cells, latest = seen[order[starts]], np.empty_like(seen)
+    seen[order] = _take_turns(update, cells, starts, [source[order] for source in sources])
+    latest[order] = cells.repeat(np.diff(starts, append=indices.size), axis=0)
+    return latest
 
 
 def _take_turns(update: Update, cells: Array, starts: Indices, sources: list[Array]) -> Array:
