@@ -1,8 +1,9 @@
 """Conformance tests for CUTLASS kernels.
 
 Suite files and programs import from here: `Suite`, `sweep`, `gemm`, `select`, `Family`, `register_family`,
-and the kernel class of every shipped family, such as `Gemm` and `Conv2d`. Each is loaded when it is first
-asked for, because the process that runs kernels imports this package too and needs none of them.
+the kernel class of every shipped family, such as `Gemm` and `Conv2d`, and the parts of a `UserKernel`. Each
+is loaded when it is first asked for, because the process that runs kernels imports this package too and needs
+none of them.
 """
 
 from importlib import import_module
@@ -10,9 +11,13 @@ from typing import Any
 
 _MODULES = {
     "Family": "testgen.family",
+    "Scalar": "kernels.families.user_kernel.parts",
+    "Size": "kernels.families.user_kernel.parts",
     "Suite": "testgen.suite",
+    "Tensor": "kernels.families.user_kernel.parts",
     "gemm": "dispatch.arrays",
     "register_family": "testgen.registry",
+    "rounded": "testgen.families.user_kernel.evaluation",
     "select": "dispatch.selection",
     "sweep": "testgen.suite",
 }

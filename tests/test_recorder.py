@@ -90,7 +90,7 @@ WRONG = {
 }
 OTHERS = {
     "im2col": IM2COL,
-    "attribute": "int most; cudaDeviceGetAttribute(&most, cudaDevAttrWarpSize, 0); LAUNCH(most)",
+    "attribute": "int most; cudaDeviceGetAttribute(&most, cudaDevAttrTextureAlignment, 0); LAUNCH(most)",
 }
 CODE = RIGHT | {label: code for label, (code, _) in WRONG.items()} | OTHERS
 
@@ -150,10 +150,10 @@ def test_host_code_that_is_wrong_or_cannot_be_recorded_fails_with_the_cause(benc
 
 def test_only_a_gpu_answers_any_attribute(bench):
     if bench.executor.device.is_gpu:
-        assert bench.executor.attribute(10) == 32
+        assert bench.executor.attribute(14) == 512
         assert bench.run("attribute")
     else:
-        with pytest.raises(CannotRun, match="cudaDeviceAttr 10"):
+        with pytest.raises(CannotRun, match="cudaDeviceAttr 14"):
             bench.run("attribute")
 
 

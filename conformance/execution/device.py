@@ -45,7 +45,7 @@ class Device:
 
     def most_blocks(self, read_from_binary: Mapping[str, int]) -> int:
         """One multiprocessor holds no more of that kernel at once. Only a GPU runs a grid in waves."""
-        if not (self.is_gpu and self.shared_bytes):
+        if not (self.is_gpu and self.shared_bytes and read_from_binary["threads"]):
             return 1
         by_registers = REGISTERS_PER_BLOCK // (
             max(_FEWEST_REGISTERS, read_from_binary["registers"]) * read_from_binary["threads"]

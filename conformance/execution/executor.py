@@ -102,12 +102,12 @@ class Executor(ABC):
 
     def _plan(self, memory: JobMemory) -> list[Step]:
         job, recorder = self.job, Recorder(self.job, self, memory)
-        call_plan(job.files[".so"], job.symbol, recorder)
+        call_plan(job.files[".so"], job.symbol, recorder, job.function)
         launches = [step for step in recorder.steps if isinstance(step, Launch)]
         if not launches:
-            raise Failure(FailureKind.VACUOUS, "CUTLASS's host code launched no kernel")
+            raise Failure(FailureKind.VACUOUS, f"{job.author} launched no kernel")
         if empty := [launch for launch in launches if not prod(launch.grid + launch.block)]:
-            raise Failure(FailureKind.FAULT, f"CUTLASS's host code asks for the empty grid {empty[0].grid}")
+            raise Failure(FailureKind.FAULT, f"{job.author} asks for the empty grid {empty[0].grid}")
         if job.grid_depth not in (None, depth := launches[0].grid[2]):
             headline = (
                 f"CUTLASS's host code launched {depth} of the {job.grid_depth} slices or batches asked for"

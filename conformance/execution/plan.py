@@ -31,6 +31,13 @@ class Job:
     refills: bool = False
     """Whether the host code clears the workspace before each launch, and not only before the first."""
     entry_points: Mapping[str, EntryPoint] = field(default_factory=dict)
+    function: str = ""
+    """The user's launch function, if the plan calls one."""
+
+    @property
+    def author(self) -> str:
+        """Whom to name for what the host code does."""
+        return self.function or "CUTLASS's host code"
 
 
 Outputs = dict[str, Bytes]

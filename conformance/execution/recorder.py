@@ -66,7 +66,8 @@ class Recorder:
     def __init__(self, job: Job, backend: Backend, memory: JobMemory) -> None:
         self._job, self._backend, self._memory = job, backend, memory
         with _LOCK:
-            self._library = _LIBRARIES[job.files[".so"]]
+            # A user's host code is loaded afresh for each problem.
+            self._library = _Library() if job.function else _LIBRARIES[job.files[".so"]]
         self._arguments = job.arguments | {"multiprocessors": backend.device.multiprocessors}
         self._entries = dict[int, tuple[str, tuple[int, ...]]]()
         self.steps = list[Step]()
@@ -86,6 +87,10 @@ class Recorder:
     def entry(self, label: str, function: int, parameters: int, parameter_bytes: Any) -> None:
         sizes = tuple(parameter_bytes[:parameters])
         self._entries[function] = self._backend.entry_name(label, sizes), sizes
+
+    def registered(self, label: str, function: int) -> None:
+        if entry_point := self._job.entry_points.get(label):
+            self._entries[function] = entry_point.name, entry_point.parameter_bytes
 
     def ordinal(self) -> int:
         """CUTLASS remembers a kernel's occupancy until this changes, so each binary has its own."""

@@ -51,8 +51,12 @@ def interface() -> tuple[Call, ...]:
     return tuple(calls)
 
 
-def call_plan(library: Path, symbol: str, answers: object) -> None:
-    """Runs the plan. Each call that it makes goes to the method of `answers` that has its name."""
+def call_plan(library: Path, symbol: str, answers: object, function: str = "") -> None:
+    """Runs the plan. Each call that it makes goes to the method of `answers` that has its name.
+
+    If the plan calls a user's `function`, the library is unloaded afterwards. That code may keep a workspace
+    in a static variable, and the next problem has other memory.
+    """
     errors: list[Exception] = []
 
     def callback(call: Call) -> Any:
@@ -73,15 +77,25 @@ def call_plan(library: Path, symbol: str, answers: object) -> None:
     harness = (ctypes.c_void_p * len(callbacks))(
         *(ctypes.cast(each, ctypes.c_void_p).value for each in callbacks)
     )
-    refusal = _plan_function(library, symbol)(harness)
+    if function:
+        loaded = ctypes.CDLL(str(library))
+        refusal = _plan_in(loaded, symbol)(harness)
+        ctypes.CDLL(None).dlclose(ctypes.c_void_p(loaded._handle))
+    else:
+        refusal = _plan_function(library, symbol)(harness)
     if errors:
         raise errors[0]
     if refusal:
-        raise Failure(FailureKind.REFUSED, f"CUTLASS refused a legal problem: {refusal.decode()}")
+        cause = refusal.decode(errors="replace")
+        raise Failure(FailureKind.REFUSED, f"{function or 'CUTLASS'} refused a legal problem: {cause}")
 
 
 @cache
 def _plan_function(library: Path, symbol: str) -> Any:
-    function = ctypes.CDLL(str(library))[f"{symbol}_plan"]
+    return _plan_in(ctypes.CDLL(str(library)), symbol)
+
+
+def _plan_in(library: ctypes.CDLL, symbol: str) -> Any:
+    function = library[f"{symbol}_plan"]
     function.restype = ctypes.c_char_p
     return function

@@ -1,15 +1,17 @@
 """Checks the fields of a kernel against their annotations, and accepts the spellings that people type."""
 
+import copy
 from dataclasses import fields
 from enum import StrEnum
 from functools import cache
 from types import NoneType, UnionType
-from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from conformance.elements import ELEMENTS, Element
 from conformance.errors import UsageError, unknown
 from conformance.layouts import ALL_LAYOUTS, Layouts
 
+_Description = TypeVar("_Description")
 _LAYOUTS = {repr(layouts): layouts for layouts in ALL_LAYOUTS}
 
 
@@ -64,3 +66,10 @@ def _look_up(name: str, value: Any, key: str, choices: dict[str, Any]) -> Any:
     if key not in choices:
         raise unknown(f"{name} value", value, choices)
     return choices[key]
+
+
+def overridden(kernel: _Description, **values: Any) -> _Description:
+    """A copy with those attributes set. No rule is checked, and nothing that follows from them is redone."""
+    changed = copy.copy(kernel)
+    vars(changed).update(values)
+    return changed

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
-from conformance.activations import Activation
+from conformance.activations import Activation, CustomEpilogue
 from conformance.elements import Element
 from conformance.errors import UsageError
 from conformance.kernels import gemm_names
@@ -69,6 +69,10 @@ class GemmKernel(Kernel):
     conjugate = (False, False)
     cluster = (1, 1, 1)
     stream_k = False
+    # Only the description that is read from a user's type sets these.
+    custom_epilogue: ClassVar[CustomEpilogue | None] = None
+    fixed_beta: ClassVar[float | None] = None
+    """The beta that its epilogue uses, whatever it is given."""
 
     @property
     @abstractmethod

@@ -61,6 +61,10 @@ class Kernel(ABC):
     """2 or 3, for CUTLASS's 2.x and 3.x APIs."""
     key_type: ClassVar[type[FunctionalKey]]
     compilers: ClassVar[tuple[str, ...]] = ("nvcc", "nvrtc")
+    learns_from_host_code: ClassVar[bool] = False
+    """Whether its binary can be built only once its shim is, from what `knowing_host_code` makes of it."""
+    has_one_source: ClassVar[bool] = False
+    """Whether its host code chooses its kernels. One run of nvcc then builds both the shim and the binary."""
 
     arch: int
 
@@ -125,6 +129,24 @@ class Kernel(ABC):
     def include_folders(self) -> tuple[Path, ...]:
         """Where the compilers look for headers, besides CUTLASS and the toolkit."""
         return ()
+
+    @property
+    def users_folders(self) -> tuple[str, ...]:
+        """Where the files of its owner lie, if it is a user's kernel."""
+        return ()
+
+    @property
+    def folders_of_cutlass(self) -> tuple[str, ...]:
+        """Further folders for the include path, from the top of CUTLASS's tree."""
+        return ()
+
+    def flags_for(self, compiler: str) -> tuple[str, ...]:
+        """Options that follow the harness's own."""
+        return ()
+
+    def knowing_host_code(self, read_from_shim: Mapping[str, int], entries: Mapping[str, str]) -> Self:
+        """The description from which to build the binary. `entries` has C++ for the shim's own kernels."""
+        return self
 
     def builds_for(self, target: Target) -> bool:
         return target.capability >= self.arch

@@ -13,6 +13,8 @@ from conformance.kernels.entry_points import entry_variable
 from conformance.kernels.kernel import Kernel
 
 Side = Literal["device", "host"]
+FILE_OF_SIDE: dict[Side, str] = {"device": "kernel.cu", "host": "shim.cu"}
+"""What compile errors, and the files that a failure leaves behind, call each source."""
 
 
 @dataclass(frozen=True)

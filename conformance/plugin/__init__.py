@@ -155,8 +155,7 @@ def pytest_runtestloop(session: pytest.Session) -> Generator[None, object, objec
         return (yield)
     with _short_errors():
         environment.warm_up()
-        offered = (case for case in cases if not environment.obstacle(case))
-        environment.builder.build(unit for case in offered for unit in environment.units(case))
+        environment.build_ahead(cases)
     keep_freed_memory()
     # Modules and items live to the end, and the collector would walk them again and again.
     gc.freeze()

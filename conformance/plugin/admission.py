@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Sequence
 from itertools import chain
+from operator import attrgetter
 from typing import Any
 
 import pytest
@@ -12,6 +13,8 @@ from conformance.plugin.resuming import inputs_of
 from conformance.plugin.scale_out import Selection
 from conformance.running.environment import Environment
 from conformance.testgen.cases import Case
+from conformance.testgen.registry import family_of
+from conformance.testgen.shapes.files import read_shapes
 from conformance.testgen.shipped import shipped_suites
 from conformance.testgen.suite import Level, Suite
 
@@ -53,9 +56,13 @@ class Admission:
         if hasattr(self._config, "workerinput"):
             # On another host, the controller could not.
             environment.check()
-        if environment.shapes and not any(case.takes_shapes for case in cases):
+        if (file := environment.settings.problems) and not any(map(environment.shapes_of, cases)):
+            for case in filter(attrgetter("takes_shapes"), cases):
+                # It says which header the file lacks.
+                read_shapes(file, family_of(case.kernel).shape_columns(case.kernel))
             raise UsageError(
-                "--problems adds shapes to GEMM cases, and none is selected. No shape would run."
+                "--problems adds shapes to GEMM cases and to UserKernels, and none is selected. "
+                "No shape would run."
             )
         _check_witnesses(environment, cases, stash.get(SUITES, []))
         if earlier or getattr(self._config.option, "xmlpath", None):

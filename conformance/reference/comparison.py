@@ -26,6 +26,8 @@ class Output:
     layout: Layout = Layout.ROW_MAJOR
     within: tuple[str, slice] | None = None
     """If it shares a buffer with other outputs: that buffer's name, and its own bytes of the payload."""
+    unwritten: Bytes | None = None
+    """What its lines hold before a launch, if no element of that is right."""
 
     @property
     def place(self) -> tuple[str, slice]:
@@ -49,6 +51,8 @@ def judge(outputs: Sequence[Output], launches: Sequence[Mapping[str, Bytes]]) ->
         first, *later = map(output.values_after, launches)
         if output.revise:
             output = replace(output, expectation=output.revise(accepted))
+        if output.unwritten is not None and np.array_equal(output.unwritten, launches[0][output.name]):
+            raise Failure(FailureKind.MISMATCH, f"no kernel wrote to {output.name}")
         if failure := describe_mismatch(output, first):
             raise failure
         for values in later:

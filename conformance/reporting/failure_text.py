@@ -5,14 +5,15 @@ import shlex
 import shutil
 from pathlib import Path
 
-from conformance.kernels.source import render
+from conformance.kernels.source import FILE_OF_SIDE, render
 from conformance.reporting import reproducer
 from conformance.running.attempts import Evidence
 from conformance.running.environment import Environment
 from conformance.running.settings import Settings
 from conformance.testgen.cases import Case
 from conformance.testgen.registry import family_of
-from conformance.verdict import Failure
+from conformance.toolchain.diagnostics import PLACE
+from conformance.verdict import Failure, FailureKind
 
 _LABEL_WIDTH = 12
 _PTX = "kernel.ptx"
@@ -25,7 +26,11 @@ def format_failure(
     details = dict(failure.details)
     if evidence and evidence.trial.description != details.get("problem"):
         details["smallest"] = f"{evidence.trial.description}\n{evidence.failure.headline}"
-    details |= _write_files(failure, case, environment, evidence)
+    folder = Path(os.path.relpath(environment.settings.reports / "failures" / case.name))
+    written = _write_files(failure, case, environment, evidence, folder)
+    if failure.kind is FailureKind.COMPILE:
+        details = _file_of_the_error(failure.headline, folder, environment) | details
+    details |= written
     details["rerun"] = _rerun(case, environment.settings, node)
     lines = [str(failure)]
     for label, text in details.items():
@@ -34,20 +39,29 @@ def format_failure(
     return "\n".join(lines)
 
 
+def _file_of_the_error(headline: str, folder: Path, environment: Environment) -> dict[str, str]:
+    """A headline is the same on every machine, so it has only the end of a path that is not the user's."""
+    if not (place := PLACE.match(headline)) or Path(place[1]).is_absolute():
+        return {}
+    tools = environment.tools
+    options = (folder / place[1], tools.cutlass.include / place[1], Path(tools.dependencies.path(place[1])))
+    found = next((each for each in options if each.is_file()), None)
+    return {"file": f"{os.path.normpath(found)}:{place[2] or place[3]}"} if found else {}
+
+
 def _write_files(
-    failure: Failure, case: Case, environment: Environment, evidence: Evidence | None
+    failure: Failure, case: Case, environment: Environment, evidence: Evidence | None, folder: Path
 ) -> dict[str, str]:
-    folder = Path(os.path.relpath(environment.settings.reports / "failures" / case.name))
-    details = {"source": str(folder / "kernel.cu")}
+    details = {"source": str(folder / FILE_OF_SIDE["host" if case.kernel.has_one_source else "device"])}
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for of_an_earlier_failure in (reproducer.PROGRAM, reproducer.ARRAYS, _PTX):
             (folder / of_an_earlier_failure).unlink(missing_ok=True)
-        (folder / "kernel.cu").write_text(str(render(case.kernel, "device")))
-        (folder / "shim.cu").write_text(str(render(case.kernel, "host")))
+        for side, file in FILE_OF_SIDE.items():
+            (folder / file).write_text(str(render(case.kernel, side)))
         if "at" in failure.details:
             # The CPU executor gives places as lines of this file.
-            binary = environment.builder.get(environment.units(case)[0])
+            binary = environment.builder.get(environment.binary_of(case))
             details["ptx"] = str(shutil.copyfile(binary.files[".ptx"], folder / _PTX))
         if evidence:
             reproducer.write_arrays(evidence, folder)

@@ -46,14 +46,18 @@ def write_program(evidence: Evidence, case: Case, environment: Environment, fold
         return "none: the operands are larger than 1 MiB. A longer --shrink-time may help"
     assert device
     target = environment.units(case)[0].target or Target.native(tools.toolkit.capabilities[0])
-    own_folders = [f"-I{folder}" for folder in case.kernel.include_folders]
-    folders = ["", f"/{UTILITIES}"] if case.kernel.header_of_tools else [""]
+    own_options = [*(f"-I{folder}" for folder in case.kernel.include_folders), *case.kernel.flags_for("nvcc")]
+    folders = [f"/{UTILITIES}"] if case.kernel.header_of_tools else []
+    folders += [f"/../{folder}" for folder in case.kernel.folders_of_cutlass]
+
+    def options(include: str) -> list[str]:
+        first, *others = (f"-I{_for_nvcc(Path(include + each))}" for each in ("", *folders))
+        return [first, *own_options, *others]
+
     text = _template().render(
         name=case.name,
         story=_story(evidence, case, environment),
-        command=_command(
-            "nvcc", target, [*(f"-Icutlass/include{each}" for each in folders), *own_folders], Path(PROGRAM)
-        ),
+        command=_command("nvcc", target, options("cutlass/include"), Path(PROGRAM)),
         kernel_source=render_standalone(case.kernel, _verbatim("reproducer_hooks.cuh")),
         driver=_verbatim("reproducer.cuh"),
         arguments={
@@ -65,8 +69,7 @@ def write_program(evidence: Evidence, case: Case, environment: Environment, fold
         seconds=math.ceil(environment.settings.kernel_timeout),
     )
     (folder / PROGRAM).write_text(text)
-    includes = (f"-I{_for_nvcc(Path(f'{tools.cutlass.include}{each}'))}" for each in folders)
-    paths = [*includes, *own_folders, f"-L{_for_nvcc(tools.toolkit.runtime_library.parent)}"]
+    paths = [*options(str(tools.cutlass.include)), f"-L{_for_nvcc(tools.toolkit.runtime_library.parent)}"]
     return _command(str(tools.toolkit.nvcc), target, paths, folder / PROGRAM)
 
 

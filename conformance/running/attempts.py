@@ -77,7 +77,7 @@ class BuiltKernel:
 
     def _launch(self, trial: Trial) -> list[Outputs]:
         job = Job(
-            self.binary.files | self.shim.files,
+            self.shim.files | self.binary.files,
             self.symbol,
             trial.arguments,
             trial.buffers,
@@ -86,5 +86,6 @@ class BuiltKernel:
             self.environment.settings.kernel_timeout,
             trial.refills,
             self.binary.entry_points,
+            trial.function,
         )
         return self.environment.sandbox(self.device).run(job)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from conformance.arch import REGISTERS_PER_BLOCK, Target
 from conformance.execution.device import Device
+from conformance.kernels.entry_points import EntryPoint
 from conformance.kernels.kernel import Kernel
 from conformance.testgen.cases import Case
 from conformance.verdict import CannotRun, Failure, FailureKind
@@ -40,6 +41,17 @@ def check_layouts(shim: dict[str, int], binary: dict[str, int]) -> None:
         raise Failure(FailureKind.FAULT, headline, {"layout": "\n".join(differences)})
 
 
+def check_parameters(of_host: Mapping[str, EntryPoint], of_binary: Mapping[str, EntryPoint]) -> None:
+    """The same for kernels that the host code chose, of which only the parameters' sizes are known."""
+    for label, wanted in of_host.items():
+        if (taken := of_binary[label].parameter_bytes) != wanted.parameter_bytes:
+            headline = "host and kernel lay out the parameters differently, so nothing was launched"
+            sizes = (
+                f"{label[:80]} takes {list(taken)} bytes, and the host passes {list(wanted.parameter_bytes)}"
+            )
+            raise Failure(FailureKind.FAULT, headline, {"layout": sizes})
+
+
 def other_gpu_needed(
     device: Device, kernel: Kernel, target: Target | None, shared_bytes: int = 0
 ) -> str | None:
@@ -55,7 +67,7 @@ def other_gpu_needed(
 
 def check_registers(device: Device, read_from_binary: Mapping[str, int]) -> None:
     """No GPU can launch a block that needs more registers than it has."""
-    if device.is_gpu:
+    if device.is_gpu and read_from_binary["threads"]:
         registers, threads = read_from_binary["registers"], read_from_binary["threads"]
         if registers * threads > REGISTERS_PER_BLOCK:
             raise CannotRun(f"{registers} registers for each of {threads} threads")

@@ -6,7 +6,13 @@ from math import prod
 
 from conformance.execution.device import CPU, Device, cpu_for
 from conformance.running.attempts import BuiltKernel, Evidence
-from conformance.running.build_checks import check_layouts, check_name, check_registers, other_gpu_needed
+from conformance.running.build_checks import (
+    check_layouts,
+    check_name,
+    check_parameters,
+    check_registers,
+    other_gpu_needed,
+)
 from conformance.running.environment import Environment
 from conformance.running.issue_policy import IssuePolicy
 from conformance.running.problem_sources import FamilyProblems, ProblemSource, ShapeProblems
@@ -19,6 +25,7 @@ from conformance.toolchain.cache import Entry
 from conformance.verdict import CannotRun, DoesNotFit, Failure, FailureKind, MachineTrouble, NotOffered
 
 _TEXT_WIDTH = 96
+_LARGEST_PORTABLE_CLUSTER = 8
 
 
 class CaseRun:
@@ -51,6 +58,8 @@ class CaseRun:
             if others:
                 first.details["also"] = _describe_other_failures(others, self._record.problems_run)
             self._policy.name_likely_cause(first)
+            if self._evidence and (advice := self._family.advice(self._built.kernel, first)):
+                first.details["advice"] = textwrap.fill(advice, _TEXT_WIDTH)
             raise first
         if failures:
             raise self._policy.excuse(failures[0])
@@ -72,14 +81,19 @@ class CaseRun:
 
     def _build(self) -> BuildFacts:
         """Makes `_built`, a kernel that is what its name says and that the device can run."""
-        case, environment, target = self._case, self._environment, self._binary.target
-        binary = self._build_binary()
+        case, environment = self._case, self._environment
+        self._binary = environment.binary_of(case)
+        self.properties["target"] = str(self._binary.target or "host")
+        binary, target = self._build_binary(), self._binary.target
         facts = binary.read_from_binary
         self._record.note_resources(facts)
         check_name(case, target, facts)
         self.properties |= case.kernel.chosen_by_cutlass(facts)
         shim = environment.builder.get(self._shim)
-        check_layouts(shim.read_from_binary, facts)
+        if case.kernel.has_one_source:
+            check_parameters(shim.entry_points, binary.entry_points)
+        else:
+            check_layouts(shim.read_from_binary, facts)
         kernel = self._family.as_built(case.kernel, facts, environment.tools.cutlass.release)
         if target and (missing := kernel.missing_from(target)):
             raise NotOffered(f"{target} has no {missing}")
@@ -99,6 +113,8 @@ class CaseRun:
         if need:
             self.properties[NEEDS] = need
         if need or device == CPU:
+            if read_from_binary.get("has_clusters"):
+                return cpu_for(_LARGEST_PORTABLE_CLUSTER)
             return cpu_for(prod(read_from_binary.get(f"cluster_{axis}", 1) for axis in "mnk"))
         return device
 
@@ -115,8 +131,8 @@ class CaseRun:
 
     def _problem_sources(self, facts: BuildFacts) -> list[ProblemSource]:
         sources: list[ProblemSource] = [FamilyProblems(self._built, facts, self._record)]
-        if self._case.takes_shapes:
-            sources.append(ShapeProblems(self._built, self._record))
+        if shapes := self._environment.shapes_of(self._case):
+            sources.append(ShapeProblems(self._built, shapes, self._record))
         every = [problem for source in sources for problem in source.problems]
         for name, cause in self._policy.set_aside(every, self._family.unsupported_classes(self._case.kernel)):
             self._record.note_set_aside(name, cause)

@@ -2,8 +2,9 @@
 
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 
 from packaging.version import Version
@@ -20,16 +21,20 @@ from conformance.running.settings import Settings
 from conformance.testgen.cases import Case
 from conformance.testgen.known_issues.files import known_issues
 from conformance.testgen.known_issues.issue import Circumstances, KnownIssue
+from conformance.testgen.registry import family_of
 from conformance.testgen.shapes.files import UserShape, read_shapes
+from conformance.testgen.shapes.tables import GEMM_COLUMNS, NoHeader
 from conformance.testgen.trial_store import TrialStore
 from conformance.toolchain.builder import Builder
 from conformance.toolchain.cache import Cache
 from conformance.toolchain.compilation import Unit
-from conformance.toolchain.compilers import KERNEL_COMPILERS, Compiler, ShimCompiler
+from conformance.toolchain.compilers import KERNEL_COMPILERS, Compiler, ShimCompiler, WholeCompiler
+from conformance.toolchain.demangling import address_of
 from conformance.toolchain.headers import NEWEST_CUTLASS, UTILITIES, find_cutlass
 from conformance.toolchain.snapshot import Snapshot
 from conformance.toolchain.toolkit import NEWEST_CUDA, find_host_compiler, find_toolkit
 from conformance.toolchain.tools import Tools
+from conformance.verdict import Failure, MachineTrouble
 
 
 def find_gpu(turn: int = 0) -> Device:
@@ -55,6 +60,7 @@ class Environment:
         self.settings = settings
         self._run = run
         self._sandboxes = dict[Device, Sandbox]()
+        self._shapes = dict[tuple[str, ...], tuple[UserShape, ...]]()
         self.trials = TrialStore(settings.data_seed)
 
     @cached_property
@@ -89,7 +95,22 @@ class Environment:
 
     @cached_property
     def shapes(self) -> tuple[UserShape, ...]:
-        return read_shapes(self.settings.problems) if self.settings.problems else ()
+        """Those under a header of m, n and k. A file that has none may be for a user's kernel."""
+        return self._shapes_under(GEMM_COLUMNS)
+
+    def shapes_of(self, case: Case) -> tuple[UserShape, ...]:
+        """The rows of `--problems` that the case is offered."""
+        if not case.takes_shapes:
+            return ()
+        return self._shapes_under(family_of(case.kernel).shape_columns(case.kernel)) or self.shapes
+
+    def _shapes_under(self, columns: tuple[str, ...]) -> tuple[UserShape, ...]:
+        if self.settings.problems and columns not in self._shapes:
+            try:
+                self._shapes[columns] = read_shapes(self.settings.problems, columns)
+            except NoHeader:
+                self._shapes[columns] = ()
+        return self._shapes.get(columns, ())
 
     def issues_of(self, case: Case) -> list[KnownIssue]:
         device, tools = self.device, self.tools
@@ -141,13 +162,47 @@ class Environment:
         kinds = KERNEL_COMPILERS | {ShimCompiler.name: ShimCompiler}
         return {name: kind(self.tools) for name, kind in kinds.items()}
 
+    @cached_property
+    def _whole_compiler(self) -> Compiler:
+        return WholeCompiler(self.tools)
+
     def units(self, case: Case) -> tuple[Unit, Unit]:
         """The case's binary, and its host shim."""
+        if case.kernel.has_one_source:
+            target = self._target(case.kernel)
+            whole = Unit(case.kernel, self._whole_compiler, target)
+            is_nvcc = case.compiler == whole.compiler.name
+            return whole if is_nvcc else Unit(case.kernel, self.compiler(case.compiler), target), whole
         binary, shim = (
             Unit(case.kernel, compiler, self._target(case.kernel) if compiler.has_target else None)
             for compiler in map(self.compiler, (case.compiler, ShimCompiler.name))
         )
         return binary, shim
+
+    def binary_of(self, case: Case) -> Unit:
+        """The binary that the case runs. A user's may differ from that of `units`, once its shim is built."""
+        binary, shim = self.units(case)
+        if not case.kernel.learns_from_host_code:
+            return binary
+        built = self.builder.get(shim)
+        entries = {
+            label: address_of(each.name) for label, each in built.entry_points.items() if binary != shim
+        }
+        kernel = case.kernel.knowing_host_code(built.read_from_binary, entries)
+        return self.units(replace(case, kernel=kernel))[0]
+
+    def build_ahead(self, cases: Iterable[Case]) -> None:
+        """Builds all that the cases need, on all cores. Each case reports its own errors when it runs."""
+        offered = [case for case in cases if not self.obstacle(case)]
+        # Until its host code is built, nothing says which kernels such a binary must hold.
+        self.builder.build(
+            unit for case in offered for unit in self.units(case)[case.kernel.has_one_source :]
+        )
+        binaries = []
+        for case in (case for case in offered if case.kernel.learns_from_host_code):
+            with suppress(Failure, MachineTrouble):
+                binaries.append(self.binary_of(case))
+        self.builder.build(binaries)
 
     def obstacle(self, case: Case) -> str | None:
         """Why the case cannot even be built with these tools, through no fault of theirs."""

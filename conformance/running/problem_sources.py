@@ -8,6 +8,7 @@ from conformance.running.attempts import BuiltKernel
 from conformance.running.record import NO_ROOM, SHAPES, CaseRecord
 from conformance.testgen.family import BuildFacts, LeftOut, OfferedShape
 from conformance.testgen.problem import Problem
+from conformance.testgen.shapes.files import UserShape
 from conformance.verdict import DoesNotFit, TooLargeForTheCpu
 
 
@@ -54,9 +55,9 @@ class FamilyProblems(ProblemSource):
 class ShapeProblems(ProblemSource):
     """The rows of `--problems` that the kernel takes. JUnit counts those that ran and those that did not."""
 
-    def __init__(self, built: BuiltKernel, record: CaseRecord) -> None:
+    def __init__(self, built: BuiltKernel, shapes: Sequence[UserShape], record: CaseRecord) -> None:
         self._record, self.problems, device = record, [], built.device
-        for shape in built.environment.shapes:
+        for shape in shapes:
             offered = OfferedShape(
                 **vars(shape), runs_on_gpu=device.is_gpu, may_borrow_gpu=device.is_shared_gpu
             )

@@ -41,7 +41,7 @@ class CaseRecord:
             **dict.fromkeys((*_RESOURCES, "output_digest"), NOT_KNOWN),
             # A file without this has the resources of a wrapper around the kernel, which spills differently.
             "resources_of": "launched_kernel",
-            **({SHAPES: 0} if environment.shapes and case.takes_shapes else {}),
+            **({SHAPES: 0} if environment.shapes_of(case) else {}),
         }
         self._counts = Counter[str]()
         self._set_aside = dict[str, None]()

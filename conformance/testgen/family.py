@@ -15,7 +15,9 @@ from conformance.kernels.kernel import Kernel
 from conformance.kernels.keys import Provider
 from conformance.testgen.problem import Problem
 from conformance.testgen.shapes.files import UserShape
+from conformance.testgen.shapes.tables import GEMM_COLUMNS
 from conformance.testgen.trial import Trial
+from conformance.verdict import Failure
 
 K = TypeVar("K", bound=Kernel)
 P = TypeVar("P", bound=Problem)
@@ -81,6 +83,10 @@ class Family(ABC, Generic[K, P]):
         """A row of `--problems` as a problem. Only a family that overrides this is offered any."""
         raise NotImplementedError
 
+    def shape_columns(self, kernel: K) -> tuple[str, ...]:
+        """The columns that a file of shapes must have. One with only m, n and k is offered too."""
+        return GEMM_COLUMNS
+
     def as_built(self, kernel: K, read_from_binary: Mapping[str, int], cutlass: Version) -> K:
         """The description that the methods above get, where the binary or CUTLASS's release adds to it."""
         return kernel
@@ -91,6 +97,10 @@ class Family(ABC, Generic[K, P]):
 
     def why_not_offered(self, kernel: K, compiler: str, first_error: str) -> str | None:
         """If a compile error only means that the kernel is not for this compiler, the words for that."""
+        return None
+
+    def advice(self, kernel: K, failure: Failure) -> str | None:
+        """A likely cause of the failure that lies in how the kernel was described."""
         return None
 
     def can_draw_ahead(self, kernel: K) -> bool:

@@ -30,6 +30,8 @@ class Trial:
     """Whether the API has the host clear the workspace before every launch."""
     operands: Mapping[str, Values] = field(default_factory=dict)
     """The inputs as numbers, for a bug report."""
+    function: str = ""
+    """The name of the user's launch function, if the plan calls one."""
 
 
 def describe(values: Mapping[str, object]) -> str:

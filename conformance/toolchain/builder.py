@@ -10,13 +10,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from conformance.kernels.entry_points import MAIN
-from conformance.kernels.source import facts_tag
+from conformance.kernels.source import FILE_OF_SIDE, facts_tag
 from conformance.toolchain.batching import Group, divide
 from conformance.toolchain.cache import READS, BuildError, Cache, Entry, make_key
 from conformance.toolchain.compilation import Batch, Compilation, Killed, Unit, compile_batch
-from conformance.toolchain.diagnostics import first_error
+from conformance.toolchain.compilers import SOURCE_FILE, WholeCompiler
+from conformance.toolchain.diagnostics import asked_from, first_error
 from conformance.toolchain.processes import ProcessGroup, TookTooLong, TookTooMuchMemory
-from conformance.toolchain.readback import EntryPoints, read_facts, read_resources
+from conformance.toolchain.readback import EntryPoints, read_facts, read_resources, read_unknown_kernels
 from conformance.toolchain.snapshot import ABSENT
 from conformance.verdict import Failure, FailureKind, MachineTrouble
 
@@ -67,7 +68,8 @@ class Builder:
         if error.is_the_machines:
             raise MachineTrouble(error.text)
         headline, _, excerpt = error.text.partition("\n")
-        details = {"code": excerpt, "compiler": f"{unit.compiler.name} {unit.compiler.version}"}
+        details = {"code": excerpt, **({"from": error.asked_from} if error.asked_from else {})}
+        details["compiler"] = f"{unit.compiler.name} {unit.compiler.version}"
         raise Failure(FailureKind.COMPILE, headline, details)
 
     def build(self, units: Iterable[Unit]) -> None:
@@ -168,8 +170,11 @@ class Builder:
             if compilation.exit_code == 0:
                 return _halves(batch)
         for unit in batch:
-            log = compilation.log.replace(unit.file_name, "kernel.cu")
-            self._remember(unit, BuildError(first_error(log, compilation.exit_code)))
+            # A failure leaves this file behind, with the prelude and this kernel alone.
+            alone = FILE_OF_SIDE[unit.compiler.side]
+            log = compilation.log.replace(unit.file_name, alone).replace(SOURCE_FILE, alone)
+            error = first_error(log, compilation.exit_code)
+            self._remember(unit, BuildError(error, asked_from=asked_from(log, unit.kernel.users_folders)))
         return []
 
     def _stuck(self, model: Unit, processes: ProcessGroup) -> MachineTrouble:
@@ -189,12 +194,16 @@ class Builder:
             files = {suffix: self._cache.add_file(content, suffix) for suffix, content in outputs.items()}
             files[READS] = self._cache.add_reads(model.recipe, compilation.reads)
             self._fingerprints[model.recipe, files[READS]] = fingerprint
-            in_module = EntryPoints(outputs.get(".ptx", b"").decode(errors="replace"))
+            ptx = outputs.get(".ptx", b"").decode(errors="replace")
+            in_module = EntryPoints(ptx)
             for unit in batch:
-                entry_points = in_module.of(unit.kernel.symbol)
+                is_whole = isinstance(unit.compiler, WholeCompiler)
+                entry_points = in_module.every() if is_whole else in_module.of(unit.kernel.symbol)
                 facts = read_facts(outputs[unit.compiler.outputs[0]], facts_tag(unit.kernel))
                 if MAIN in entry_points:
                     facts |= read_resources(compilation.log, entry_points[MAIN].name)
+                if unit.kernel.has_one_source:
+                    facts |= read_unknown_kernels(ptx, compilation.log, entry_points.values())
                 self._cache.put(make_key(unit.key, fingerprint), Entry(files, facts, entry_points))
         except OSError as error:
             cause = self._hopeless[model.compiler.name] = self._cannot_store(error)

@@ -60,6 +60,8 @@ class BuildError:
     text: str
     is_the_machines: bool = False
     """Whether it is trouble with the machine, which says nothing about the kernel."""
+    asked_from: str = ""
+    """For an error within CUTLASS, the line of the user's that led to it."""
 
 
 class Cache:

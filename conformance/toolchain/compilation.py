@@ -40,7 +40,7 @@ class Unit:
     @cached_property
     def recipe(self) -> str:
         """What units must have in common to share a compile. They then read the same headers too."""
-        return make_key(self.source.prelude, *self.own_folders, *self.compiler.identity(self.target))
+        return make_key(self.source.prelude, *self.own_options, *self.compiler.identity(self.target))
 
     @cached_property
     def key(self) -> str:
@@ -49,7 +49,12 @@ class Unit:
 
     @property
     def own_folders(self) -> list[str]:
-        return list(map(str, self.kernel.include_folders))
+        of_cutlass = (f"{CUTLASS_ROOT}/../{folder}" for folder in self.kernel.folders_of_cutlass)
+        return [*map(str, self.kernel.include_folders), *of_cutlass]
+
+    @property
+    def own_options(self) -> list[str]:
+        return [*(f"-I{folder}" for folder in self.own_folders), *self.kernel.flags_for(self.compiler.name)]
 
     @property
     def file_name(self) -> str:
@@ -92,7 +97,7 @@ def _compile_in(folder: Path, model: Unit, batch: Batch, processes: ProcessGroup
     source = folder / SOURCE_FILE
     source.write_text(prelude + "".join(bodies))
     compiler.tools.link_roots(folder)
-    command = [*compiler.command(model.target), *(f"-I{each}" for each in model.own_folders)]
+    command = [*compiler.command(model.target), *model.own_options]
     exit_code, output = processes.run(command, folder, _MOST_BYTES_FOR_A_BATCH if len(batch) > 1 else None)
     log, headers = compiler.log_and_headers(folder, output)
     cause = outside_cause(log, exit_code) if exit_code else None

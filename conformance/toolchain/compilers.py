@@ -178,6 +178,20 @@ class ShimCompiler(Nvcc):
         return [*_NVCC_FLAGS, "--shared", host, *no_runtime, linker, "-o", "batch.so"]
 
 
+class WholeCompiler(ShimCompiler):
+    """Builds host code together with the kernels that it launches. The result is both shim and binary."""
+
+    name = "nvcc"
+    outputs = (*Nvcc.outputs, *ShimCompiler.outputs)
+    largest_batch = PLACES_IN_A_BATCH
+    has_target = True
+
+    def flags(self, target: Target | None) -> list[str]:
+        for_target = f"-gencode=arch={str(target).replace('sm_', 'compute_')},code={target}"
+        # A unique symbol would keep the library from being unloaded between problems.
+        return [*super().flags(target), for_target, "-Xptxas=-v", "-Xcompiler=-fno-gnu-unique"]
+
+
 class PlainCxx(Compiler):
     """Builds device code that is also plain C++."""
 

@@ -2,14 +2,20 @@
 
 import re
 import signal
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import dropwhile, takewhile
 
 from conformance.toolchain.tools import CUTLASS_ROOT
 from conformance.verdict import SENT_SIGNALS
 
+PLACE = re.compile(r"(\S.*?)(?:\((\d+)\)|:(\d+)(?::\d+)?): ")
+"""The file and the line with which an error starts, as nvcc and as g++ write them."""
+
 _ERROR = re.compile(r"\b(error|fatal)\b\s*(#\d+(-D)?)?\s*:", re.IGNORECASE)
 _TRACE = re.compile(r"\s*(detected during|instantiation of|In file included|In instantiation|required from)")
 _UNDEFINED = re.compile(r"undefined (?:reference to|symbol:) .?(\w[^'\n]*)")
+_INSTANTIATED = re.compile(r" at line (\d+) of (.*)$")
 _WIDTH = 300
 
 _NO_SPACE = re.compile(r"No space left on device|Disk quota exceeded")
@@ -60,6 +66,16 @@ def first_error(log: str, exit_code: int) -> str:
     return "\n".join(map(_shorten, shown))
 
 
+def asked_from(log: str, folders: Sequence[str]) -> str:
+    """If the first error is within a template, the innermost line under `folders` that led to it."""
+    lines = dropwhile(lambda line: not _ERROR.search(line), log.splitlines())
+    is_own = next(lines, "").startswith(tuple(folders))
+    for line in () if is_own else takewhile(lambda line: not _ERROR.search(line), lines):
+        if (place := _INSTANTIATED.search(line)) and place[2].startswith(tuple(folders)):
+            return f"{place[2]}({place[1]})"
+    return ""
+
+
 def _link_error(names: list[str]) -> str:
     """Only a host shim is linked, and to no CUDA library."""
     if of_cuda := [name for name in names if re.match(r"_*cu(da)?[A-Z]", name)]:
@@ -68,5 +84,7 @@ def _link_error(names: list[str]) -> str:
 
 
 def _shorten(line: str) -> str:
+    """The place of an error stays whole, however long its path is."""
     line = line.replace(f"{CUTLASS_ROOT}/", "")
-    return line if len(line) <= _WIDTH else f"{line[: _WIDTH - 100]} ... {line[-95:]}"
+    width = _WIDTH + max(0, len(place[0]) - 100 if (place := PLACE.match(line)) else 0)
+    return line if len(line) <= width else f"{line[: width - 100]} ... {line[-95:]}"

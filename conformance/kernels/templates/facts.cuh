@@ -1,5 +1,8 @@
 // A fact is a constant that the harness reads back from a binary. A table of them has a tag, labelled values,
 // and then an empty label.
+#ifndef CONFORMANCE_FACTS
+#define CONFORMANCE_FACTS
+
 namespace conformance {
 
 struct Fact {
@@ -33,3 +36,5 @@ struct ParametersOf<void (*)(First, Others...)> {
 };
 
 }  // namespace conformance
+
+#endif

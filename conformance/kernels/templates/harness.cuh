@@ -14,6 +14,8 @@ struct Harness {
   void (*entry)(char const* label, void const* function, int parameters, int const* parameter_bytes);
 
   // The stand-ins for the CUDA runtime use the rest. A reproducer has the real runtime.
+  // Gives the mangled name of a kernel that nvcc built together with the host code.
+  void (*registered)(char const* label, void const* function);
   int (*ordinal)();
   int (*attribute)(int number);
   int (*driver_version)();

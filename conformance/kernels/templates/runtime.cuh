@@ -3,6 +3,10 @@
 #include <cuda.h>
 #include <cuda_runtime.h>
 
+namespace conformance {
+void name_registered_kernels();
+}
+
 #ifndef __CUDA_ARCH__
 #include <cstring>
 #include <string>
@@ -10,8 +14,23 @@
 
 namespace conformance {
 
+static std::vector<std::pair<char const*, void const*>>& registered_kernels() {
+  static std::vector<std::pair<char const*, void const*>> kernels;
+  return kernels;
+}
+
+void name_registered_kernels() {
+  for (auto const& [name, function] : registered_kernels()) harness->registered(name, function);
+}
+
 // What stands between <<< and >>>. A launch's arguments may themselves launch, so these form a stack.
-static thread_local std::vector<cudaLaunchConfig_t> configurations;
+// It is no vector, because a thread's destructor would keep the library from being unloaded.
+static thread_local struct {
+  unsigned grid[3], block[3];
+  size_t shared_bytes;
+  cudaStream_t stream;
+} configurations[64];
+static thread_local int configuration_count;
 
 static cudaError_t lack(std::string const& what) {
   harness->lacks(what.c_str());
@@ -35,8 +54,9 @@ cudaError_t cudaLaunchKernelExC(cudaLaunchConfig_t const* config, void const* fu
     cudaLaunchAttribute const& given = config->attrs[index];
     if (given.id == cudaLaunchAttributeClusterDimension) {
       cluster = dim3(given.val.clusterDim.x, given.val.clusterDim.y, given.val.clusterDim.z);
-    } else if (given.id != cudaLaunchAttributeIgnore && given.id != cudaLaunchAttributeProgrammaticStreamSerialization) {
-      // The second only lets two launches overlap, and they need not.
+    } else if (given.id != cudaLaunchAttributeIgnore && given.id != cudaLaunchAttributeProgrammaticStreamSerialization &&
+               given.id != cudaLaunchAttributePreferredClusterDimension) {
+      // The second lets two launches overlap, and the third lets clusters be larger. A GPU need do neither.
       return conformance::lack("a launch with the cudaLaunchAttributeID " + std::to_string(given.id));
     }
   }
@@ -65,16 +85,16 @@ cudaError_t cudaFuncSetAttribute(void const* function, cudaFuncAttribute attribu
 // What nvcc makes of <<<>>> and of a __global__ function. A kernel's handle here is its host function.
 
 unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared_bytes, CUstream_st* stream) {
-  conformance::configurations.push_back({grid, block, shared_bytes, stream});
+  conformance::configurations[conformance::configuration_count++] = {
+      {grid.x, grid.y, grid.z}, {block.x, block.y, block.z}, shared_bytes, stream};
   return 0;
 }
 
 cudaError_t __cudaPopCallConfiguration(dim3* grid, dim3* block, size_t* shared_bytes, void* stream) {
-  cudaLaunchConfig_t const config = conformance::configurations.back();
-  conformance::configurations.pop_back();
-  *grid = config.gridDim;
-  *block = config.blockDim;
-  *shared_bytes = config.dynamicSmemBytes;
+  auto const& config = conformance::configurations[--conformance::configuration_count];
+  *grid = dim3(config.grid[0], config.grid[1], config.grid[2]);
+  *block = dim3(config.block[0], config.block[1], config.block[2]);
+  *shared_bytes = config.shared_bytes;
   *static_cast<cudaStream_t*>(stream) = config.stream;
   return cudaSuccess;
 }
@@ -94,7 +114,9 @@ cudaError_t __cudaLaunchKernel(cudaKernel_t handle, dim3 grid, dim3 block, void*
 void** __cudaRegisterFatBinary(void*) { return nullptr; }
 void __cudaRegisterFatBinaryEnd(void**) {}
 void __cudaUnregisterFatBinary(void**) {}
-void __cudaRegisterFunction(void**, char const*, char*, char const*, int, uint3*, uint3*, dim3*, dim3*, int*) {}
+void __cudaRegisterFunction(void**, char const* function, char*, char const* name, int, uint3*, uint3*, dim3*, dim3*, int*) {
+  conformance::registered_kernels().emplace_back(name, function);
+}
 void __cudaRegisterVar(void**, char*, char*, char const*, int, size_t, int, int) {}
 char __cudaInitModule(void**) { return 0; }
 
@@ -105,7 +127,9 @@ cudaError_t cudaMalloc(void** address, size_t bytes) {
   return cudaSuccess;
 }
 
+cudaError_t cudaMallocAsync(void** address, size_t bytes, cudaStream_t) { return cudaMalloc(address, bytes); }
 cudaError_t cudaFree(void*) { return cudaSuccess; }
+cudaError_t cudaFreeAsync(void*, cudaStream_t) { return cudaSuccess; }
 
 cudaError_t cudaMemset(void* address, int byte, size_t bytes) {
   conformance::harness->fill(address, byte & 0xFF, 1, bytes);
@@ -148,6 +172,30 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int) {
   *value = conformance::harness->attribute(attribute);
   return cudaSuccess;
 }
+
+// The fields that launch code goes by. The others are 0.
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int) {
+  auto const attribute = conformance::harness->attribute;
+  *properties = {};
+  properties->major = attribute(cudaDevAttrComputeCapabilityMajor);
+  properties->minor = attribute(cudaDevAttrComputeCapabilityMinor);
+  properties->multiProcessorCount = attribute(cudaDevAttrMultiProcessorCount);
+  properties->warpSize = attribute(cudaDevAttrWarpSize);
+  properties->maxThreadsPerBlock = attribute(cudaDevAttrMaxThreadsPerBlock);
+  properties->maxThreadsPerMultiProcessor = attribute(cudaDevAttrMaxThreadsPerMultiProcessor);
+  properties->sharedMemPerBlock = attribute(cudaDevAttrMaxSharedMemoryPerBlock);
+  properties->sharedMemPerBlockOptin = attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin);
+  properties->sharedMemPerMultiprocessor = attribute(cudaDevAttrMaxSharedMemoryPerMultiprocessor);
+  properties->regsPerBlock = attribute(cudaDevAttrMaxRegistersPerBlock);
+  properties->l2CacheSize = attribute(cudaDevAttrL2CacheSize);
+  for (int axis = 0; axis < 3; ++axis) {
+    properties->maxThreadsDim[axis] = attribute(cudaDevAttrMaxBlockDimX + axis);
+    properties->maxGridSize[axis] = attribute(cudaDevAttrMaxGridDimX + axis);
+  }
+  return cudaSuccess;
+}
+
+cudaError_t cudaSetDevice(int) { return cudaSuccess; }
 
 cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, void const* function, int threads,
                                                           size_t shared_bytes) {
@@ -212,6 +260,15 @@ cudaError_t cudaGetLastError() { return cudaSuccess; }
 cudaError_t cudaPeekAtLastError() { return cudaSuccess; }
 cudaError_t cudaDeviceSynchronize() { return cudaSuccess; }
 cudaError_t cudaStreamSynchronize(cudaStream_t) { return cudaSuccess; }
+cudaError_t cudaStreamCreate(cudaStream_t* stream) { return *stream = nullptr, cudaSuccess; }
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned) { return cudaStreamCreate(stream); }
+cudaError_t cudaStreamWaitEvent(cudaStream_t, cudaEvent_t, unsigned) { return cudaSuccess; }
+cudaError_t cudaStreamDestroy(cudaStream_t) { return cudaSuccess; }
+cudaError_t cudaEventCreate(cudaEvent_t* event) { return *event = nullptr, cudaSuccess; }
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned) { return cudaEventCreate(event); }
+cudaError_t cudaEventRecord(cudaEvent_t, cudaStream_t) { return cudaSuccess; }
+cudaError_t cudaEventSynchronize(cudaEvent_t) { return cudaSuccess; }
+cudaError_t cudaEventDestroy(cudaEvent_t) { return cudaSuccess; }
 char const* cudaGetErrorName(cudaError_t error) { return error ? "cudaErrorNotSupported" : "cudaSuccess"; }
 char const* cudaGetErrorString(cudaError_t error) { return cudaGetErrorName(error); }
 CUresult cuGetErrorString(CUresult, char const**) { return CUDA_ERROR_INVALID_VALUE; }

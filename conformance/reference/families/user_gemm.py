@@ -3,6 +3,7 @@
 import textwrap
 import traceback
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from conformance.reference.sums import Sum, size_of
 from conformance.verdict import Failure, FailureKind
 
 _MOST_FRAMES = 8
+_OURS = f"{Path(__file__).parents[2]}/"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,7 +67,7 @@ class _FunctionResult(Combination):
         try:
             result = np.asarray(self.epilogue.custom.function(np.array(product), c, *scalars))
         except Exception as error:
-            raise _raised_by_reference(error) from None
+            raise raised_by_user("the reference", error) from None
         if result.dtype.kind not in "biufc":
             raise Failure(FailureKind.VACUOUS, f"the reference must return numbers, not {result.dtype}")
         if result.shape != c.shape:
@@ -74,8 +76,11 @@ class _FunctionResult(Combination):
         return result.astype(self.product.dtype)
 
 
-def _raised_by_reference(error: Exception) -> Failure:
-    """Describes an exception of the user's function, with only that function's frames."""
-    frames = traceback.format_list(traceback.extract_tb(error.__traceback__)[1:][:_MOST_FRAMES])
-    headline = f"the reference raised {type(error).__name__}: {textwrap.shorten(str(error), 300)}"
+def raised_by_user(what: str, error: Exception) -> Failure:
+    """Describes an exception of the user's function, without the frames of the harness."""
+    theirs = (
+        each for each in traceback.extract_tb(error.__traceback__) if not each.filename.startswith(_OURS)
+    )
+    frames = traceback.format_list(list(theirs)[:_MOST_FRAMES])
+    headline = f"{what} raised {type(error).__name__}: {textwrap.shorten(str(error), 300)}"
     return Failure(FailureKind.VACUOUS, headline, {"traceback": textwrap.dedent("".join(frames))})

@@ -244,7 +244,7 @@ int run() {
     char const* const refusal = under_test::plan(&harness);
     check(cudaGetLastError(), kFault);
     check(cudaDeviceSynchronize(), kFault);
-    if (refusal) stop(kFault, std::string("CUTLASS refused: ") + refusal);
+    if (refusal) stop(kFault, std::string("the host code refused: ") + refusal);
     for (Buffer const& each : problem.buffers) each.read();
     for (Buffer const& each : workspaces) each.read();
     for (Expected const& output : problem.outputs) {

@@ -26,7 +26,9 @@ CUresult encode(char const* function, CUtensorMap* descriptor, Arguments... argu
 #define cuMemsetD32Async(address, value, count, stream) reproducer::fill_words(address, value, 4, count)
 // Memory has guards.
 #define cudaMalloc(address, bytes) (*(void**)(address) = reproducer::allocate("allocation", bytes), cudaSuccess)
+#define cudaMallocAsync(address, bytes, stream) cudaMalloc(address, bytes)
 #define cudaFree(address) cudaSuccess
+#define cudaFreeAsync(address, stream) cudaSuccess
 // The build needs no driver.
 #define CUTLASS_ENABLE_DIRECT_CUDA_DRIVER_CALL
 #define cuTensorMapEncodeTiled(...) reproducer::encode("cuTensorMapEncodeTiled", __VA_ARGS__)

@@ -10,7 +10,7 @@ import numpy as np
 from conformance.kernels.gemm_base import GemmKernel
 from conformance.kernels.keys import Provider
 from conformance.reference.casts import Values
-from conformance.reference.epilogues import Combination, LinearEpilogue
+from conformance.reference.epilogues import Combination
 from conformance.reference.expectation import Expectation
 from conformance.reference.families import gemm as sums
 from conformance.reference.families.gemm import Scales
@@ -44,9 +44,6 @@ class AnyGemmFamily(Family[K, P]):
         Provider.DEVICE_REFERENCE: sums.DeviceGemmSum,
     }
 
-    def epilogue(self, kernel: K) -> LinearEpilogue:
-        return linear_epilogue(kernel)
-
     def plainer_modes(self, problem: P) -> list[dict[str, Any]]:
         """Changes that take one of the family's own modes out of a failing problem."""
         return []
@@ -62,7 +59,7 @@ class AnyGemmFamily(Family[K, P]):
             return sum_type(kernel.accumulator, a, b, kernel.conjugate, scales)
 
         sum_type: type[sums.GemmSum] = self.references[reference_provider(problem)]
-        return Drawing(kernel, problem, random, make_sum, self.epilogue(kernel))
+        return Drawing(kernel, problem, random, make_sum, linear_epilogue(kernel))
 
     def lay_out(self, kernel: K, problem: P, reference: Combination, expectation: Expectation) -> Trial:
         """A subclass adds its own buffers here, and says what it expects of the launch."""

@@ -10,6 +10,7 @@ from conformance.activations import Activation
 from conformance.elements import f16
 from conformance.kernels.gemm_base import GemmKernel
 from conformance.reference.epilogues import LinearEpilogue
+from conformance.reference.families.user_gemm import FunctionEpilogue
 from conformance.testgen.combination_problems import (
     CombinationProblem,
     Data,
@@ -64,7 +65,9 @@ _Scaled = TypeVar("_Scaled", bound=CombinationProblem)
 
 
 def linear_epilogue(kernel: GemmKernel) -> LinearEpilogue:
-    return LinearEpilogue(kernel.compute_type, kernel.result_type, kernel.activation)
+    linear = LinearEpilogue(kernel.compute_type, kernel.result_type, kernel.activation)
+    custom = kernel.custom_epilogue
+    return FunctionEpilogue(**vars(linear), custom=custom) if custom else linear
 
 
 def with_scalars_for(kernel: GemmKernel, problem: _Scaled) -> _Scaled:
@@ -72,6 +75,10 @@ def with_scalars_for(kernel: GemmKernel, problem: _Scaled) -> _Scaled:
     # ReLU would turn a product that is never positive into 0, and so hide any error.
     if kernel.a.kind == kernel.b.kind == "unsigned" and kernel.activation is Activation.RELU:
         problem = replace(problem, alpha=abs(problem.alpha))
+    if kernel.fixed_beta is not None:
+        problem = replace(
+            problem, beta=kernel.fixed_beta, nan_in_c=problem.nan_in_c and not kernel.fixed_beta
+        )
     return with_legal_scalars(
         problem if kernel.source_type else replace(problem, beta=0), linear_epilogue(kernel)
     )
@@ -107,6 +114,8 @@ def with_common_problems(
 def _applies(problem: GemmProblem, kernel: GemmKernel) -> bool:
     if problem.in_place:
         return kernel.source_type == kernel.output
+    if problem.alpha == 0 == kernel.fixed_beta:
+        return False
     return bool(kernel.source_type) or not (problem.nan_in_c or problem.alpha == 0)
 
 

@@ -3,13 +3,14 @@
 import io
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import psutil
 
 from conformance.errors import UsageError
-from conformance.testgen.shapes.tables import LineError, Names, NoHeader, Tables
+from conformance.testgen.shapes.tables import GEMM_COLUMNS, LineError, Names, NoHeader, Tables
 
 _MOST_BYTES, _MOST_SHAPES = 16 << 20, 10_000
 _LARGEST_EXTENT, _LARGEST_BATCH = 2**31 - 1, 65_535
@@ -27,14 +28,17 @@ class UserShape:
     batch: int = 1
     alpha: float | None = None
     beta: float | None = None
+    own_sizes: tuple[tuple[str, int], ...] = field(default=(), repr=False)
+    """If the row stands under the names of a user's own sizes, those. M, N and K are then 1."""
 
     def __str__(self) -> str:
         options = {"batch": self.batch if self.batch > 1 else None, "alpha": self.alpha, "beta": self.beta}
         given = (f" {name}={value:g}" for name, value in options.items() if value is not None)
-        return f"{self.m}x{self.n}x{self.k}{''.join(given)}"
+        extents = [value for _, value in self.own_sizes] or [self.m, self.n, self.k]
+        return "x".join(map(str, extents)) + "".join(given)
 
 
-def read_shapes(path: Path) -> tuple[UserShape, ...]:
+def read_shapes(path: Path, columns: tuple[str, ...] = GEMM_COLUMNS) -> tuple[UserShape, ...]:
     """Returns the file's shapes in their order, each once."""
     try:
         with path.open("rb") as file:
@@ -46,14 +50,15 @@ def read_shapes(path: Path) -> tuple[UserShape, ...]:
     lines = io.StringIO(content.decode("utf-8-sig", errors="replace"), newline=None).readlines()
     shapes, memory = dict[UserShape, None](), psutil.virtual_memory().total
     try:
-        for number, shape in Tables(lines, _read_row):
+        for number, shape in Tables(lines, columns, partial(_read_row, columns)):
             _check_memory(number, shape, memory)
             shapes[shape] = None
             if len(shapes) > _MOST_SHAPES:
                 raise LineError(number, f"the limit is {_MOST_SHAPES:,} different shapes")
     except NoHeader:
-        raise UsageError(
-            f"{path} has no header line with the columns m, n and k. It must be CSV, saved as UTF-8."
+        listed = " and ".join(filter(None, (", ".join(columns[:-1]), columns[-1])))
+        raise NoHeader(
+            f"{path} has no header line with the columns {listed}. It must be CSV, saved as UTF-8."
         ) from None
     except LineError as error:
         raise UsageError(f"{path}, {error}.") from None
@@ -62,17 +67,19 @@ def read_shapes(path: Path) -> tuple[UserShape, ...]:
     return tuple(shapes)
 
 
-def _read_row(names: Names, row: list[str], delimiter: str) -> UserShape:
+def _read_row(columns: tuple[str, ...], names: Names, row: list[str], delimiter: str) -> UserShape:
     if any(map(str.strip, row[len(names) :])):
         raise UsageError(f"it has {len(row)} cells, and the header has {len(names)}")
     cells = {name: cell.strip() for name, cell in zip(names, row, strict=False) if name and cell.strip()}
-    if missing := [name for name in "mnk" if name not in cells]:
+    if missing := [name for name in columns if name not in cells]:
         raise UsageError(f"{missing[0]} is empty")
-    m, n, k, batch = (_extent(name, cells.get(name, "1"), delimiter) for name in ("m", "n", "k", "batch"))
+    extents = {name: _extent(name, cells.get(name, "1"), delimiter) for name in (*columns, "batch")}
     alpha, beta = (
         _scalar(name, cells[name], delimiter) if name in cells else None for name in ("alpha", "beta")
     )
-    return UserShape(m, n, k, batch, alpha, beta)
+    if columns == GEMM_COLUMNS:
+        return UserShape(extents["m"], extents["n"], extents["k"], extents["batch"], alpha, beta)
+    return UserShape(1, 1, 1, extents["batch"], alpha, beta, tuple((name, extents[name]) for name in columns))
 
 
 def _extent(name: str, text: str, delimiter: str) -> int:

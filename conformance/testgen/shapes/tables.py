@@ -14,9 +14,11 @@ _Shape = TypeVar("_Shape")
 Names = list[str | None]
 """What each column holds, where that is part of a shape."""
 
+GEMM_COLUMNS = ("m", "n", "k")
+
 _MOST_TITLE_LINES = 100
 # batch_count is the CUTLASS profiler's spelling.
-_COLUMNS = {name: name for name in ("m", "n", "k", "alpha", "beta")} | dict.fromkeys(
+_COLUMNS = {name: name for name in ("alpha", "beta")} | dict.fromkeys(
     ("batch", "batchcount", "batchsize", "batches"), "batch"
 )
 # The first cell of a Markdown fence, and of a spreadsheet's row of sums.
@@ -34,7 +36,7 @@ class LineError(UsageError):
 
 
 class NoHeader(UsageError):
-    """No line near the top names the columns m, n and k."""
+    """No line near the top names the columns that a shape needs."""
 
 
 @dataclass(frozen=True)
@@ -43,15 +45,21 @@ class _Header:
     is_comment: bool
     delimiter: str
     cells: list[str]
+    columns: tuple[str, ...]
+    """Those that a shape needs."""
 
     @property
     def names(self) -> Names:
         words = list(map(_word, self.cells))
-        names = [_COLUMNS.get(word) for word in words]
+        known = _COLUMNS | {_word(name): name for name in self.columns}
+        names = [known.get(word) for word in words]
         if "batch" not in names:
             # CUTLASS 3.x calls the batch L. Beside a column A, B is an operand, as in the profiler's output.
             letters = {"l"} if "a" in words else {"l", "b"}
-            names = ["batch" if word in letters else name for word, name in zip(words, names, strict=True)]
+            names = [
+                name or ("batch" if word in letters else None)
+                for word, name in zip(words, names, strict=True)
+            ]
         if repeated := [name for name in names if name and names.count(name) > 1]:
             raise LineError(self.number, f"there are several columns for {repeated[0]}")
         return names
@@ -61,14 +69,15 @@ def _word(cell: str) -> str:
     return re.sub(r'[\s"#_-]+', "", cell).lower()
 
 
-def _as_header(number: int, line: str) -> _Header | None:
-    if not ("k" in line or "K" in line):
+def _as_header(number: int, line: str, columns: tuple[str, ...]) -> _Header | None:
+    if columns[-1][-1].lower() not in line.lower():
         return None
     is_comment = bool(_COMMENT.match(line))
     text = re.sub(r"^\s*#+\s*", "", line) if is_comment else line
     for delimiter in ",;\t| ":
-        if {"m", "n", "k"} <= set(map(_word, text.split(delimiter))):
-            return _Header(number, is_comment, delimiter, next(_rows([text], delimiter, strict=False)))
+        if set(map(_word, columns)) <= set(map(_word, text.split(delimiter))):
+            cells = next(_rows([text], delimiter, strict=False))
+            return _Header(number, is_comment, delimiter, cells, columns)
     return None
 
 
@@ -83,8 +92,10 @@ class Tables(Generic[_Shape]):
     nearest that the row fits. A comment counts only where no other line does.
     """
 
-    def __init__(self, lines: list[str], read_row: Callable[[Names, list[str], str], _Shape]) -> None:
-        self._lines, self._read_row = enumerate(lines, 1), read_row
+    def __init__(
+        self, lines: list[str], columns: tuple[str, ...], read_row: Callable[[Names, list[str], str], _Shape]
+    ) -> None:
+        self._lines, self._columns, self._read_row = enumerate(lines, 1), columns, read_row
         self._header: _Header | None = None
         self._names: Names = []
         self._waiting: list[_Header] = []
@@ -111,7 +122,7 @@ class Tables(Generic[_Shape]):
     def _read_line(self, number: int, line: str) -> _Shape | None:
         if _BLANK_OR_RULE.fullmatch(line):
             return None
-        header = _as_header(number, line)
+        header = _as_header(number, line, self._columns)
         # A row's label can name m, n and k as well.
         if header and not any(self._fits(each, line) for each in (self._header, *self._waiting[-1:]) if each):
             self._waiting = [*self._waiting[-_MOST_TITLE_LINES:], header]
@@ -124,7 +135,8 @@ class Tables(Generic[_Shape]):
         # A quoted cell may go on in the next lines.
         lines = chain([line], (text for _, text in self._lines))
         row = next(_rows([line] if is_comment else lines, header.delimiter, strict=not is_comment))
-        if _NO_SHAPE.fullmatch(row[0].strip()) or (is_comment and (names[0] or len(row) <= names.index("k"))):
+        is_only_a_comment = is_comment and (names[0] or len(row) <= names.index(self._columns[-1]))
+        if _NO_SHAPE.fullmatch(row[0].strip()) or is_only_a_comment:
             return None
         try:
             shape = self._read_row(names, row, header.delimiter)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from math import lcm
 from pathlib import Path
 from typing import ClassVar
@@ -58,6 +59,9 @@ class BlockwiseGemm(CollectiveGemm):
     scales_along_k: bool = False
     """Whether neighbouring scales in memory run along K, and not along M and N."""
 
+    takes_whole_tiles_of_k: ClassVar[bool] = False
+    """Before CUTLASS 4.2, `can_implement` says that K must be a multiple of the tile's."""
+
     def _rules(self) -> Rules:
         yield from collective_rules.type_rules(self)
         yield (
@@ -111,6 +115,11 @@ class BlockwiseGemm(CollectiveGemm):
     def fp8_span(self) -> float:
         return self.granularity[2] if self.arch == 90 else 0
 
+    @cached_property
+    def each_along_k(self) -> tuple[bool, bool]:
+        """`scales_along_k` for A and for B. They differ only in a user's type."""
+        return self.scales_along_k, self.scales_along_k
+
     @property
     def scale_alignments(self) -> tuple[int, int]:
         """The alignments of the scales of A and of B, counted in scales."""
@@ -133,7 +142,7 @@ class BlockwiseGemm(CollectiveGemm):
             lcm(step, alignment * reach) if alignment > 1 or self.arch == 120 else step
             for step, alignment, reach in zip(steps, self.scale_alignments, self.granularity, strict=False)
         )
-        return m, n, self.tile[2] if self.arch == 120 else k
+        return m, n, self.tile[2] if self.arch == 120 or self.takes_whole_tiles_of_k else k
 
     @property
     def key(self) -> BlockwiseGemmKey:

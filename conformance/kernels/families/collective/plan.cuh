@@ -11,7 +11,7 @@ auto& leading_dimension(Stride& stride) {
 template <typename Stride>
 void request_strides(Stride& stride, char const* leading, char const* batch) {
   leading_dimension(stride) = harness->integer(leading);
-  cute::get<2>(stride) = harness->integer(batch);
+  if constexpr (!cute::is_static_v<cute::tuple_element_t<2, Stride>>) cute::get<2>(stride) = harness->integer(batch);
 }
 
 template <typename Value>
@@ -55,7 +55,8 @@ auto requested_frame() {
   auto integer = [](char const* name) { return int(harness->integer(name)); };
   typename Kernel::Arguments arguments{};
   arguments.mode = integer("batch") > 1 ? Mode::kBatched : Mode::kGemm;
-  arguments.problem_shape = {integer("m"), integer("n"), integer("k"), integer("batch")};
+  cute::Shape<int, int, int, int> const shape{integer("m"), integer("n"), integer("k"), integer("batch")};
+  arguments.problem_shape = cute::take<0, cute::rank(typename Kernel::ProblemShape{})>(shape);
   request_buffer(arguments.epilogue.ptr_D, "D");
   request_strides(arguments.epilogue.dD, "ldd", "stride_d");
   request_scheduling(arguments);
@@ -68,14 +69,6 @@ void request_operands(Mainloop& mainloop) {
   request_buffer(mainloop.ptr_B, "B");
   request_strides(mainloop.dA, "lda", "stride_a");
   request_strides(mainloop.dB, "ldb", "stride_b");
-}
-
-template <typename Kernel>
-auto requested_arguments() {
-  auto arguments = requested_frame<Kernel>();
-  request_operands(arguments.mainloop);
-  request_scalars(arguments.epilogue.thread);
-  return arguments;
 }
 
 }  // namespace conformance

@@ -17,11 +17,8 @@ auto requested_arguments(typename Device::EpilogueOutputOp::Params const& epilog
 }
 
 // For a column-major D, GemmUniversal wraps an operator that computes the transpose.
-template <typename Device, typename = void>
-constexpr bool kTransposes = false;
-
 template <typename Device>
-constexpr bool kTransposes<Device, std::void_t<typename Device::UnderlyingOperator>> = true;
+constexpr bool kTransposes = std::is_same_v<typename Device::LayoutC, cutlass::layout::ColumnMajor>;
 
 // Each slice of K writes its bare product to the workspace. The reduction sums them and runs the epilogue.
 template <typename Device, typename Reduction>

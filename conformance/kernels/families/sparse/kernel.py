@@ -23,7 +23,7 @@ _INSTRUCTION_BITS = 512
 """Along K of B, and of A before it is compressed."""
 
 
-class _Threadblock(Gemm):
+class SparseThreadblock(Gemm):
     """`device::SparseGemm` has instructions twice as deep, and takes whole tiles of K."""
 
     @property
@@ -37,7 +37,7 @@ class _Threadblock(Gemm):
         return lcm(rows, self.alignment[0], self.alignment[2]), lcm(*self.alignment[1:]), self.tile[2]
 
 
-class _Collective(CollectiveGemm):
+class SparseCollective(CollectiveGemm):
     """TMA loads the compressed A, whose rows are half as long."""
 
     @property
@@ -74,7 +74,7 @@ class SparseGemm(GemmWrapper):
     grammar: ClassVar[Grammar] = gemm_names.grammar_with()
 
     def _gemm_type(self) -> type[GemmKernel]:
-        return _Collective if self.arch == 90 else _Threadblock
+        return SparseCollective if self.arch == 90 else SparseThreadblock
 
     def _early_rules(self) -> Rules:
         yield (

@@ -1,123 +1,153 @@
-"""Turns the facts of a user's built GEMM into a description that the problems can follow."""
+"""Turns the answers of a user's built GEMM into the description of the shipped kernel that it is like."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from enum import IntEnum
+from typing import Any
 
-from conformance import elements
-from conformance.activations import CustomEpilogue
+from conformance.activations import Activation, CustomEpilogue
+from conformance.arch import SHARED_BYTES
+from conformance.elements import bf16, f16, f32
+from conformance.kernels.families.block_scaled.kernel import BlockScaledGemm
+from conformance.kernels.families.blockwise.kernel import BlockwiseGemm
+from conformance.kernels.families.classic_gemm.kernel import ClassicGemm, Variant
 from conformance.kernels.families.collective.kernel import CollectiveGemm
-from conformance.kernels.families.gemm.kernel import Gemm
+from conformance.kernels.families.gather_scatter.kernel import GatherScatterGemm
+from conformance.kernels.families.gemm.kernel import Gemm, ThreadblockGemm
+from conformance.kernels.families.grouped.kernel import GroupedGemm, Grouping
+from conformance.kernels.families.mixed_input.kernel import MixedInputGemm
+from conformance.kernels.families.sparse.kernel import SparseCollective, SparseGemm, SparseThreadblock
+from conformance.kernels.families.user_gemm.answers import ELEMENTS, Answers, as_it_is
+from conformance.kernels.gemm_base import GemmKernel
+from conformance.kernels.kernel import Kernel
 from conformance.kernels.multipliers import MULTIPLIERS, Math, OpClass, find_multiplier
-from conformance.kernels.schedules import DENSE_TAGS, EpilogueSchedule, Schedule
+from conformance.kernels.schedules import EpilogueSchedule, Schedule
 from conformance.layouts import Layout, Layouts
-from conformance.verdict import Failure, FailureKind
 
-# The templates report a type by its place in one of these. FP6, FP4 and scales need tensors of scales.
-ELEMENTS = tuple(
-    element
-    for element in elements.ELEMENTS.values()
-    if element.kind != "scale" and (element.bits >= 8 or element.is_integer)
-)
 OPERATORS = tuple(dict.fromkeys(row.operator for row in MULTIPLIERS))
+"""The templates report a math operation by its place in this."""
 _MATHS = tuple(next(row.math for row in MULTIPLIERS if row.operator == operator) for operator in OPERATORS)
-
-_Choice = TypeVar("_Choice")
-
-
-@dataclass(frozen=True, kw_only=True)
-class BuiltGemm(Gemm):
-    """The description of a user's 2.x type, as read from its binary. It exists, so no rule is checked."""
-
-    custom_epilogue: CustomEpilogue | None = None
-
-    def __post_init__(self) -> None:
-        settled = {
-            "compute_type": self.compute,
-            "warp_count": self.warps,
-            "instruction_shape": self.instruction,
-        }
-        for name, value in settled.items():
-            object.__setattr__(self, name, value)
+_INDEXED = ("gather_a", "gather_b", "scatter_d")
 
 
-@dataclass(frozen=True, kw_only=True)
-class BuiltCollective(CollectiveGemm):
-    """The description of a user's 3.x type, as read from its binary."""
+class Kind(IntEnum):
+    """The 2.x kernels that devices.cuh tells apart. The numbers below are the variants of `ClassicGemm`."""
 
-    custom_epilogue: CustomEpilogue | None = None
-
-    def __post_init__(self) -> None:
-        for name, value in {"compute_type": self.compute, "settled_source": self.source}.items():
-            object.__setattr__(self, name, value)
+    UNIVERSAL = 5
+    STREAM_K = 6
+    GROUPED = 7
+    SPARSE = 8
 
 
-def read_gemm(read_from_binary: Mapping[str, int], custom_epilogue: CustomEpilogue | None) -> Gemm:
-    kernel = BuiltGemm(
-        **_common_fields(read_from_binary),
-        opclass=OpClass.SIMT if read_from_binary["simt"] else OpClass.TENSOR_OP,
-        math=Math(_pick(read_from_binary, "math", _MATHS)),
-        conjugate=(bool(read_from_binary["conjugate_a"]), bool(read_from_binary["conjugate_b"])),
-        swizzle=read_from_binary["swizzle"],
-        warps=_shape(read_from_binary, "warps"),
-        instruction=_shape(read_from_binary, "instruction"),
-        custom_epilogue=custom_epilogue,
+def read_gemm(answers: Answers, custom: CustomEpilogue | None) -> Kernel:
+    layouts = Layouts(*(answers.among(f"layout_{role}", [*Layout]) for role in ("a", "b", "output")))
+    if answers["api"] == 3:
+        gemm: GemmKernel = read_collective(answers, custom, layouts)
+        is_sparse = bool(answers["sparse"])
+    else:
+        gemm, is_sparse = _read_device(answers, custom, layouts), answers["kind"] == Kind.SPARSE
+    if "grouping" in answers:
+        own = {"grouping": [*Grouping][answers["grouping"]]}
+        return as_it_is(GroupedGemm, **vars(gemm), gemm=gemm, **own)
+    return as_it_is(SparseGemm, **vars(gemm), gemm=gemm) if is_sparse else gemm
+
+
+def _read_device(answers: Answers, custom: CustomEpilogue | None, layouts: Layouts) -> ThreadblockGemm:
+    given, kind = threadblock_fields(answers, custom, layouts), answers["kind"]
+    if kind < Kind.UNIVERSAL:
+        return as_it_is(ClassicGemm, **given, variant=[*Variant][kind])
+    if any(answers[flag] for flag in _INDEXED):
+        return as_it_is(GatherScatterGemm, **given, **{flag: bool(answers[flag]) for flag in _INDEXED})
+    return as_it_is(
+        SparseThreadblock if kind == Kind.SPARSE else Gemm, **given, stream_k=kind == Kind.STREAM_K
     )
-    if not find_multiplier(kernel.arch, kernel.opclass, kernel.a, kernel.b, kernel.math):
-        raise _cannot_judge(f"{kernel.opclass} products of {kernel.a} and {kernel.b} on SM{kernel.arch}")
-    return kernel
 
 
-def read_collective(
-    read_from_binary: Mapping[str, int], custom_epilogue: CustomEpilogue | None
-) -> CollectiveGemm:
-    fields = _common_fields(read_from_binary)
-    source: Any = _pick(read_from_binary, "source", (*ELEMENTS, "void"))
-    if source != "void":
-        # The problems align C to as many bytes as D.
-        *operands, output = fields["alignment"]
-        widest = max(output, read_from_binary["alignment_source"] * source.bits // fields["output"].bits)
-        fields["alignment"] = (*operands, widest)
-    schedules = (each for each in DENSE_TAGS[read_from_binary["arch"]] if each is not Schedule.AUTO)
-    kernel = BuiltCollective(
-        **fields,
-        cluster=_shape(read_from_binary, "cluster"),
-        schedule=next(
-            (each for each in schedules if each.traits.items() <= read_from_binary.items()), Schedule.AUTO
-        ),
-        epilogue=EpilogueSchedule.TMA if read_from_binary["epi_tma"] else EpilogueSchedule.NO_SMEM,
-        source=source,
-        custom_epilogue=custom_epilogue,
-    )
-    if not kernel.find_multiplier():
-        raise _cannot_judge(f"products of {kernel.a} and {kernel.b} on SM{kernel.arch}")
-    return kernel
-
-
-def _common_fields(read_from_binary: Mapping[str, int]) -> dict[str, Any]:
-    matrices = ("a", "b", "output")
-    return {
-        **{role: _pick(read_from_binary, role, ELEMENTS) for role in (*matrices, "accumulator", "compute")},
-        "layouts": Layouts(*(_pick(read_from_binary, f"layout_{role}", [*Layout]) for role in matrices)),
-        "alignment": tuple(read_from_binary[f"alignment_{role}"] for role in matrices),
-        "arch": read_from_binary["arch"],
-        "tile": _shape(read_from_binary, "tile"),
-        "stages": read_from_binary["stages"],
-        "stream_k": bool(read_from_binary["stream_k"]),
+def threadblock_fields(answers: Answers, custom: CustomEpilogue | None, layouts: Layouts) -> dict[str, Any]:
+    given = _common_fields(answers, custom, layouts)
+    opclass, a, b = OpClass.SIMT if answers["simt"] else OpClass.TENSOR_OP, given["a"], given["b"]
+    math = _MATHS[answers["math"] - 1] if answers["math"] else Math.DEFAULT
+    if a == f32 and answers["multiplies"]:
+        # A kernel keeps no tag for these two. Its instruction shows them.
+        math = {f16: Math.FAST_F16, bf16: Math.FAST_BF16}.get(ELEMENTS[answers["multiplies"] - 1], math)
+    # A later tag, such as Sm86, often stands on the instructions of an earlier one.
+    archs = (arch for arch in sorted(SHARED_BYTES, reverse=True) if arch <= answers["arch"])
+    if not (arch := next((each for each in archs if find_multiplier(each, opclass, a, b, math)), None)):
+        raise answers.cannot_drive(f"has {opclass} products of {a} and {b}, for which there is no reference")
+    along_m, along_n = answers["mainloop_alignment_a"], answers["mainloop_alignment_b"]
+    operands = (along_n, along_m) if layouts.output is Layout.COLUMN_MAJOR else (along_m, along_n)
+    return given | {
+        "arch": arch,
+        "opclass": opclass,
+        "math": math,
+        "alignment": (*operands, answers["alignment_output"]),
+        "conjugate": (bool(answers["conjugate_a"]), bool(answers["conjugate_b"])),
+        "swizzle": answers["swizzle"],
+        "warp_count": answers.shape("warps"),
+        "instruction_shape": answers.shape("instruction"),
     }
 
 
-def _pick(read_from_binary: Mapping[str, int], label: str, choices: Sequence[_Choice]) -> _Choice:
-    if not 0 < read_from_binary[label] <= len(choices):
-        raise _cannot_judge(
-            f"this type's {label}, which is none of {', '.join(dict.fromkeys(map(str, choices)))}"
-        )
-    return choices[read_from_binary[label] - 1]
+def read_collective(answers: Answers, custom: CustomEpilogue | None, layouts: Layouts) -> CollectiveGemm:
+    given, source = _common_fields(answers, custom, layouts), answers.optional_element("source")
+    # The problems align C to as many bytes as D.
+    of_source = answers["alignment_source"] * source.bits // given["output"].bits if source else 0
+    kind, own = _collective_kind(answers, given)
+    gemm = as_it_is(
+        kind,
+        **given | own,
+        arch=answers["arch"],
+        alignment=(
+            answers["alignment_a"],
+            answers["alignment_b"],
+            max(answers["alignment_output"], of_source),
+        ),
+        cluster=answers.shape("cluster"),
+        stream_k=bool(answers["stream_k"]),
+        schedule=_schedule(answers, kind),
+        epilogue=EpilogueSchedule.TMA if answers["epi_tma"] else EpilogueSchedule.NO_SMEM,
+        settled_source=source or "void",
+    )
+    if not gemm.find_multiplier():
+        products = f"products of {gemm.a} and {gemm.b} on SM{gemm.arch}"
+        raise answers.cannot_drive(f"has {products}, for which there is no reference")
+    return gemm
 
 
-def _shape(read_from_binary: Mapping[str, int], label: str) -> tuple[int, int, int]:
-    return read_from_binary[f"{label}_m"], read_from_binary[f"{label}_n"], read_from_binary[f"{label}_k"]
+def _collective_kind(answers: Answers, given: dict[str, Any]) -> tuple[type[CollectiveGemm], dict[str, Any]]:
+    """The class, and the fields that only it has."""
+    if answers["sf"]:
+        own: dict[str, Any] = {"scales": (answers.element("sf"), answers["sf_vector"])}
+        if answers["sfd"]:
+            layout = Layout.ROW_MAJOR if answers["sfd_in_rows"] else Layout.COLUMN_MAJOR
+            own["output_scales"] = (answers.element("sfd"), answers["sfd_vector"], layout)
+        return BlockScaledGemm, own
+    if answers["scale_k"]:
+        each = (bool(answers["sfa_along_k"]), bool(answers["sfb_along_k"]))
+        own = {"granularity": answers.shape("scale"), "each_along_k": each, "scales_along_k": all(each)}
+        return BlockwiseGemm, own
+    if given["a"].bits != given["b"].bits and answers["arch"] == 90:
+        scale = answers.optional_element("weight_scales") if answers["weight_scales"] else None
+        return MixedInputGemm, {"scale": scale, "zeros": bool(answers["zeros"])}
+    return SparseCollective if answers["sparse"] else CollectiveGemm, {}
 
 
-def _cannot_judge(what: str) -> Failure:
-    return Failure(FailureKind.VACUOUS, f"the harness has no reference for {what}")
+def _schedule(answers: Answers, kind: type[CollectiveGemm]) -> Schedule:
+    named = [each for each in kind.schedule_tags.get(answers["arch"], ()) if each is not Schedule.AUTO]
+    if answers["sf"]:
+        word = f"vs{answers['sf_vector']}" if answers["instruction_k"] == 64 else "q"
+        named = [each for each in named if each.has(word)]
+    fitting = (each for each in named if all(answers[word] == has for word, has in each.traits.items()))
+    return next(fitting, Schedule.AUTO)
+
+
+def _common_fields(answers: Answers, custom: CustomEpilogue | None, layouts: Layouts) -> dict[str, Any]:
+    is_known = answers["activation"] and not custom
+    return {
+        **{role: answers.element(role) for role in ("a", "b", "output", "accumulator")},
+        "compute_type": answers.element("compute"),
+        "layouts": layouts,
+        "tile": answers.shape("tile"),
+        "stages": answers["stages"],
+        "activation": answers.among("activation", [*Activation]) if is_known else Activation.IDENTITY,
+        "custom_epilogue": custom,
+        "fixed_beta": 1 if answers["adds_c"] else 0 if answers["ignores_c"] else None,
+    }

@@ -1,131 +1,105 @@
-"""GEMMs that users wrote: a header, and a type in it. What they compute is read from the built type."""
+"""Kernels that users give as a header and a type in it. What they compute is read from the built type."""
 
-import os
-import re
-from collections.abc import Mapping, Sequence
+from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 from conformance.activations import CustomEpilogue, EpilogueFunction
 from conformance.arch import Target
 from conformance.errors import UsageError
 from conformance.kernels.families.user_gemm import built
-from conformance.kernels.families.user_gemm.header import beside_the_suite, check_readable
-from conformance.kernels.gemm_base import GemmKernel
-from conformance.kernels.gemm_keys import GemmKey
-from conformance.kernels.kernel import Kernel, arch_rule
-from conformance.kernels.keys import FunctionalKey
+from conformance.kernels.families.user_gemm.answers import ELEMENTS, Answers
+from conformance.kernels.fields import overridden
+from conformance.kernels.kernel import PLACES_IN_A_BATCH, Kernel
+from conformance.kernels.users_code import UsersCode, cpp_expression
 
-_IDENTIFIER = "[A-Za-z_][A-Za-z0-9_]{0,99}"
-_Path = str | os.PathLike[str]
+_EXTRAS = ("bias", "scales", "aux", "amax")
 
 
 @dataclass(frozen=True, kw_only=True)
-class UserGemm(Kernel):
-    """A user's own 2.x `device::GemmUniversal`, given as a header and the name of a type in it.
+class UsersType(UsersCode):
+    """A user's type, which belongs to one of the shipped families.
 
     Unlike any other description, it does not say what the kernel computes. The template takes the type apart,
-    and `as_built` makes an ordinary description from the facts in the binary. docs/your-own-kernel.md has the
-    fields.
+    and `as_built` makes an ordinary description from the facts in the binary.
     """
 
-    family_name: ClassVar[str] = "UserGemm"
-    template: ClassVar[Path] = Path(__file__).with_name("kernel.cu.j2")
-    key_type: ClassVar[type[FunctionalKey]] = GemmKey
-    api: ClassVar[int] = 2
-    elements: ClassVar = built.ELEMENTS
+    elements: ClassVar = ELEMENTS
     operators: ClassVar = built.OPERATORS
+    is_portable: ClassVar[bool] = False
+    """Whether it is known to be of the 2.x API, whose kernels also run on later generations."""
 
-    arch: int
-    header: _Path
     type: str
-    label: str = ""
-    include: Sequence[_Path] = ()
     reference: EpilogueFunction | None = None
     ulps: float = 0
-    without: Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        is_known, rule = arch_rule(self.arch)
-        if not is_known:
-            raise UsageError(f"arch={self.arch!r} is unknown: {rule}. Write it like arch=80.")
-        if not re.fullmatch(rf"(::)?{_IDENTIFIER}(::{_IDENTIFIER}){{0,9}}", str(self.type)):
-            raise UsageError(
-                f"type={self.type!r} is not a name like my::Gemm. Give the type one with `using`."
-            )
-        if not re.fullmatch(r"[A-Za-z0-9_]{0,100}", str(self.label)):
-            raise UsageError(f"label={self.label!r} may have up to 100 letters, digits and underscores.")
+        self._settle(type=cpp_expression("type", self.type, "my::Gemm"))
         if not (self.reference is None or callable(self.reference)):
             raise UsageError("reference takes a function of product, c, alpha and beta.")
         if not (isinstance(self.ulps, int | float) and 0 <= self.ulps < 2**24) or (
             self.ulps and not self.reference
         ):
             raise UsageError("ulps takes a number from 0 up, and belongs to a reference.")
-        header, folders = beside_the_suite(self.header), tuple(map(beside_the_suite, _several(self.include)))
-        if missing := [folder for folder in folders if not folder.is_dir()]:
-            raise UsageError(f"include takes folders, and {missing[0]} is none.")
-        check_readable(header)
-        settled = {
-            "header": header,
-            "include": folders,
-            "type": self.type.removeprefix("::"),
-            "without": tuple(str(name).lower() for name in _several(self.without)),
-        }
-        for name, value in settled.items():
-            object.__setattr__(self, name, value)
+        super().__post_init__()
 
     @property
-    def name(self) -> str:
-        return f"SM{self.arch}_Device_{self.family_name}_{self.label or self.type.replace('::', '_')}"
-
-    @classmethod
-    def from_name(cls, name: str) -> Self:
-        raise UsageError("only its suite knows a user's kernel. Run pytest on that file, with -k.")
+    def subject(self) -> str:
+        return self.type
 
     def promised_by_name(self) -> dict[str, int]:
         return {"arch": self.arch}
 
     @property
-    def key(self) -> FunctionalKey:
-        raise UsageError(f"what {self.name} computes is known only once it is built.")
+    def build_weight(self) -> int:
+        return 1 if self.arch < 90 else PLACES_IN_A_BATCH
 
-    @property
-    def include_folders(self) -> tuple[Path, ...]:
-        # A linked header may include a file beside its target.
-        header = Path(self.header)
-        return (*map(Path, self.include), *[header.resolve().parent] * header.is_symlink())
+    def knowing_host_code(self, read_from_shim: Mapping[str, int], entries: Mapping[str, str]) -> Self:
+        return overridden(self, is_portable=read_from_shim.get("api") == 2)
+
+    def builds_for(self, target: Target) -> bool:
+        return target.capability >= self.arch if self.is_portable else super().builds_for(target)
 
     @property
     def custom_epilogue(self) -> CustomEpilogue | None:
         return CustomEpilogue(self.reference, self.ulps) if self.reference else None
 
-    def as_built(self, read_from_binary: Mapping[str, int]) -> GemmKernel:
+    def as_built(self, read_from_binary: Mapping[str, int]) -> Kernel:
         """The full description of what the type turned out to be."""
-        return built.read_gemm(read_from_binary, self.custom_epilogue)
+        answers = Answers(self.type, read_from_binary)
+        answers.check_drivable()
+        return self._read(answers)
+
+    @abstractmethod
+    def _read(self, answers: Answers) -> Kernel: ...
 
     def chosen_by_cutlass(self, read_from_binary: Mapping[str, int]) -> dict[str, str | int]:
-        return {"kernel": self.as_built(read_from_binary).name}
+        unused = ", ".join(name for name in _EXTRAS if read_from_binary.get(f"has_{name}"))
+        return {"kernel": self.as_built(read_from_binary).name} | (
+            {"left_at_default": unused} if unused else {}
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class UserGemm(UsersType):
+    """A user's own GEMM of any shipped family, in either API. docs/your-own-kernel.md has the fields."""
+
+    family_name: ClassVar[str] = "UserGemm"
+    template: ClassVar[Path] = Path(__file__).with_name("kernel.cu.j2")
+
+    def _read(self, answers: Answers) -> Kernel:
+        return built.read_gemm(answers, self.custom_epilogue)
 
 
 @dataclass(frozen=True, kw_only=True)
 class UserCollectiveGemm(UserGemm):
-    """A 3.x `device::GemmUniversalAdapter`, for SM90 or SM100."""
+    """A `UserGemm` that is declared to be of the 3.x API, for markers and files of known issues."""
 
-    template: ClassVar[Path] = Path(__file__).with_name("collective.cu.j2")
     api: ClassVar[int] = 3
 
     def __post_init__(self) -> None:
-        if self.arch not in (90, 100):
-            raise UsageError(f"a UserCollectiveGemm takes arch=90 or arch=100, not {self.arch!r}.")
+        if self.arch not in (90, 100, 120):
+            raise UsageError(f"a UserCollectiveGemm takes arch=90 or arch=100, or 120, not {self.arch!r}.")
         super().__post_init__()
-
-    def builds_for(self, target: Target) -> bool:
-        return bool(target.suffix) and target.capability // 10 == self.arch // 10
-
-    def as_built(self, read_from_binary: Mapping[str, int]) -> GemmKernel:
-        return built.read_collective(read_from_binary, self.custom_epilogue)
-
-
-def _several(given: Any) -> list[Any]:
-    return [given] if isinstance(given, str | os.PathLike) else list(given)

@@ -1,14 +1,14 @@
 """How the GEMM with scales for blocks of A and B is tested."""
 
 from collections.abc import Mapping
-from dataclasses import fields, replace
+from dataclasses import replace
 
 from packaging.version import Version
 
 from conformance.buffers import Buffer
 from conformance.elements import f32
 from conformance.kernels.families.blockwise.kernel import BlockwiseGemm
-from conformance.kernels.kernel import Shape
+from conformance.kernels.fields import overridden
 from conformance.reference import casts
 from conformance.reference.epilogues import Combination
 from conformance.reference.expectation import Expectation
@@ -25,8 +25,7 @@ class BlockwiseFamily(AnyCollectiveFamily[BlockwiseGemm]):
     def as_built(
         self, kernel: BlockwiseGemm, read_from_binary: Mapping[str, int], cutlass: Version
     ) -> BlockwiseGemm:
-        given = {each.name: getattr(kernel, each.name) for each in fields(kernel) if each.init}
-        return _WithWholeTilesOfK(**given) if cutlass < Version("4.2") else kernel
+        return overridden(kernel, takes_whole_tiles_of_k=True) if cutlass < Version("4.2") else kernel
 
     def lay_out(
         self,
@@ -38,21 +37,12 @@ class BlockwiseFamily(AnyCollectiveFamily[BlockwiseGemm]):
         trial = super().lay_out(kernel, problem, reference, expectation)
         along_k = {"SFA": reference.operands["SFA"], "SFB": reference.operands["SFB"].swapaxes(1, 2)}
         buffers = {
-            name: Buffer.whole(
-                name, casts.encode(f32, each if kernel.scales_along_k else each.swapaxes(1, 2)), 4 * count
+            name: Buffer.whole(name, casts.encode(f32, each if keeps else each.swapaxes(1, 2)), 4 * count)
+            for (name, each), keeps, count in zip(
+                along_k.items(), kernel.each_along_k, kernel.scale_alignments, strict=True
             )
-            for (name, each), count in zip(along_k.items(), kernel.scale_alignments, strict=True)
         }
         return replace(trial, buffers=trial.buffers | buffers)
-
-
-class _WithWholeTilesOfK(BlockwiseGemm):
-    """Before CUTLASS 4.2, `can_implement` says that K must be a multiple of the tile's."""
-
-    @property
-    def extent_steps(self) -> Shape:
-        m, n, _ = super().extent_steps
-        return m, n, self.tile[2]
 
 
 FAMILIES = (BlockwiseFamily(),)

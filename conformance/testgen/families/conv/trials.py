@@ -94,7 +94,6 @@ def _output_strides(geometry: Geometry, shape: Sequence[int], matrix: MatrixLayo
 
 
 def _tensor(name: str, element: Element, alignment: int, values: Values, strides: Sequence[int]) -> Buffer:
-    size = element.bits // 8
     offsets = np.indices(values.shape[:-1]).reshape(len(strides), -1).T @ strides[::-1]
     lines = casts.encode(element, values.reshape(1, len(offsets), -1))
-    return Buffer(name, lines, offsets * size, alignment * size)
+    return Buffer(name, lines, offsets * element.bits // 8, alignment * element.bits // 8)

@@ -1,0 +1,1 @@
+"""Convolutions that users wrote, given as a header and a type in it."""

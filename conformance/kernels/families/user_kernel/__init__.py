@@ -1,0 +1,1 @@
+"""Any kernel, given as the host function that launches it and a description of its tensors."""
