@@ -86,6 +86,18 @@ def conformance(*arguments, cwd, **variables):
     return finish(start("conformance", *arguments, cwd=cwd, **variables))
 
 
+def in_project(project, *arguments):
+    """Runs pytest in a user's folder. Returns how it ended, and its results."""
+    options = ["-p", "conformance.plugin", "--junitxml=junit.xml", "--shrink-time=0"]
+    finished = finish(start("pytest", *options, *arguments, cwd=project))
+    return finished, read_junit(project / "junit.xml")
+
+
+def replace_in(file, old, new):
+    assert old in file.read_text()
+    file.write_text(file.read_text().replace(old, new))
+
+
 def processes_started_by(leader, cpu_seconds=0):
     """The command lines of those that have worked for that long."""
     return [line for _, line in session_of(leader, cpu_seconds)]

@@ -10,7 +10,7 @@ import pytest
 from conformance import UserCollectiveGemm, UserGemm
 from conformance.errors import UsageError
 from conformance.porting import device_cc
-from tests.support import CHECKOUT, finish, read_junit, start
+from tests.support import CHECKOUT, finish, in_project, replace_in, start
 
 LINEAR, CLAMPED = (f"test_SM80_Device_UserGemm_my_{name}" for name in ("Linear", "Clamped"))
 EXAMPLE = CHECKOUT / "examples" / "own_kernel"
@@ -21,19 +21,8 @@ def project(tmp_path):
     return shutil.copytree(EXAMPLE, tmp_path / "my project")
 
 
-def _pytest(project, *arguments):
-    options = ["-p", "conformance.plugin", "--junitxml=junit.xml", "--shrink-time=0"]
-    finished = finish(start("pytest", *options, *arguments, cwd=project))
-    return finished, read_junit(project / "junit.xml")
-
-
-def _edit(file, old, new):
-    assert old in file.read_text()
-    file.write_text(file.read_text().replace(old, new))
-
-
 def test_the_example_passes_and_an_edit_of_an_included_file_is_built_and_caught(project, run_on):
-    finished, results = _pytest(project, "-k", "SM80", f"--run-on={run_on}", "--problems=shapes.csv")
+    finished, results = in_project(project, "-k", "SM80", f"--run-on={run_on}", "--problems=shapes.csv")
     assert [result.outcome for result in results.values()] == ["passed"] * 4, finished.stdout
     properties = results[f"{LINEAR}_nvrtc"].properties
     assert properties["kernel"].endswith(
@@ -44,8 +33,8 @@ def test_the_example_passes_and_an_edit_of_an_included_file_is_built_and_caught(
     counts = "12 ran, 4 excluded by alignment, 4 too large" if run_on == "cpu" else "16 ran, 4 excluded"
     assert counts in finished.stdout
 
-    _edit(project / "relu6.cuh", "? T(6) :", "? T(6.5) :")
-    _, results = _pytest(project, "-k", "SM80 and nvrtc", f"--run-on={run_on}")
+    replace_in(project / "relu6.cuh", "? T(6) :", "? T(6.5) :")
+    _, results = in_project(project, "-k", "SM80 and nvrtc", f"--run-on={run_on}")
     assert results[f"{LINEAR}_nvrtc"].outcome == "passed"
     failed = results[f"{CLAMPED}_nvrtc"]
     assert re.search(r"expected 6.0 +got 6.5", failed.text), failed.text
@@ -54,7 +43,7 @@ def test_the_example_passes_and_an_edit_of_an_included_file_is_built_and_caught(
 
 
 def test_the_hopper_example_is_read_from_its_type(project, run_on):
-    finished, results = _pytest(project, "-k", "SM90 and nvrtc", f"--run-on={run_on}")
+    finished, results = in_project(project, "-k", "SM90 and nvrtc", f"--run-on={run_on}")
     (result,) = results.values()
     can_run = run_on == "cpu" or device_cc() == 90
     assert result.outcome == ("passed" if can_run else "skipped"), finished.stdout
@@ -79,18 +68,19 @@ def test_a_header_for_nvcc_alone_and_mistakes_in_a_suite(project):
         "    own('no_gemm', 'my::Half'),\n"
         ")\n"
     )
-    _, results = _pytest(project, "test_more.py", "--run-on=cpu", "-k", "nvrtc or UserGemm_host")
+    _, results = in_project(project, "test_more.py", "--run-on=cpu", "-k", "nvrtc or UserGemm_host")
     by_label = {name.partition("UserGemm_")[2]: result for name, result in results.items()}
     assert by_label["host_nvcc"].outcome == "passed"
     assert "far (declared unsupported)" in by_label["host_nvcc"].properties["set_aside"]
     assert by_label["host_nvrtc"].outcome == "skipped"
     assert "iostream" in by_label["host_nvrtc"].properties["not_built"]
     assert by_label["no_reference_nvrtc"].properties["failure"] == "mismatch"
+    assert "give it a reference" in " ".join(by_label["no_reference_nvrtc"].text.split())
     raised = by_label["raises_nvrtc"].text
     assert raised.startswith("vacuous: the reference raised KeyError: 'oops'")
     assert (re.findall(r'File ".*/(\S+)"', raised), len(raised.splitlines()) < 12) == (["test_more.py"], True)
     assert "arch is 80, not 89" in by_label["other_arch_nvrtc"].text
-    assert "UserGemm takes a device::GemmUniversal" in by_label["no_gemm_nvrtc"].text
+    assert "my::Half is a cutlass::half_t, which is none of the GEMMs" in by_label["no_gemm_nvrtc"].text
 
 
 @pytest.mark.parametrize(
@@ -127,5 +117,5 @@ def test_a_clash_of_names_or_an_unknown_class_stops_the_collection(project, seco
         "from conformance import Suite, UserGemm\n"
         f"suite = Suite(UserGemm(arch=80, type='my::Linear', {second}))\n"
     )
-    finished, _ = _pytest(project, "--collect-only")
+    finished, _ = in_project(project, "--collect-only")
     assert (finished.returncode, words in finished.stdout) == (2, True), finished.stdout

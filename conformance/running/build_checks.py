@@ -7,7 +7,7 @@ from conformance.execution.device import Device
 from conformance.kernels.entry_points import EntryPoint
 from conformance.kernels.kernel import Kernel
 from conformance.testgen.cases import Case
-from conformance.verdict import CannotRun, Failure, FailureKind
+from conformance.verdict import CannotRun, Failure, FailureKind, NotOffered
 
 
 def check_name(case: Case, target: Target | None, read_from_binary: Mapping[str, int]) -> None:
@@ -44,6 +44,8 @@ def check_layouts(shim: dict[str, int], binary: dict[str, int]) -> None:
 def check_parameters(of_host: Mapping[str, EntryPoint], of_binary: Mapping[str, EntryPoint]) -> None:
     """The same for kernels that the host code chose, of which only the parameters' sizes are known."""
     for label, wanted in of_host.items():
+        if label not in of_binary:
+            raise NotOffered(f"its header needs nvcc, for the kernel {label[:80]}")
         if (taken := of_binary[label].parameter_bytes) != wanted.parameter_bytes:
             headline = "host and kernel lay out the parameters differently, so nothing was launched"
             sizes = (

@@ -185,9 +185,8 @@ class Environment:
         if not case.kernel.learns_from_host_code:
             return binary
         built = self.builder.get(shim)
-        entries = {
-            label: address_of(each.name) for label, each in built.entry_points.items() if binary != shim
-        }
+        addresses = {name: address_of(name) for name in built.entry_points if binary != shim}
+        entries = {name: address for name, address in addresses.items() if address}
         kernel = case.kernel.knowing_host_code(built.read_from_binary, entries)
         return self.units(replace(case, kernel=kernel))[0]
 

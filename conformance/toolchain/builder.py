@@ -14,7 +14,7 @@ from conformance.kernels.source import FILE_OF_SIDE, facts_tag
 from conformance.toolchain.batching import Group, divide
 from conformance.toolchain.cache import READS, BuildError, Cache, Entry, make_key
 from conformance.toolchain.compilation import Batch, Compilation, Killed, Unit, compile_batch
-from conformance.toolchain.compilers import SOURCE_FILE, WholeCompiler
+from conformance.toolchain.compilers import SOURCE_FILE
 from conformance.toolchain.diagnostics import asked_from, first_error
 from conformance.toolchain.processes import ProcessGroup, TookTooLong, TookTooMuchMemory
 from conformance.toolchain.readback import EntryPoints, read_facts, read_resources, read_unknown_kernels
@@ -197,8 +197,9 @@ class Builder:
             ptx = outputs.get(".ptx", b"").decode(errors="replace")
             in_module = EntryPoints(ptx)
             for unit in batch:
-                is_whole = isinstance(unit.compiler, WholeCompiler)
-                entry_points = in_module.every() if is_whole else in_module.of(unit.kernel.symbol)
+                entry_points = in_module.of(unit.kernel.symbol)
+                if unit.kernel.has_one_source:
+                    entry_points |= in_module.every()
                 facts = read_facts(outputs[unit.compiler.outputs[0]], facts_tag(unit.kernel))
                 if MAIN in entry_points:
                     facts |= read_resources(compilation.log, entry_points[MAIN].name)

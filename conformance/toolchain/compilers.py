@@ -162,7 +162,7 @@ class ShimCompiler(Nvcc):
 
     name = "shim"
     side = "host"
-    outputs = (".so",)
+    outputs: ClassVar[tuple[str, ...]] = (".so",)
     largest_batch = 6 * PLACES_IN_A_BATCH
     seconds_to_start, seconds_for_each = 12, 0.3
     has_target = False

@@ -9,7 +9,10 @@ _SECONDS = 60
 
 
 @cache
-def address_of(mangled: str) -> str:
+def address_of(mangled: str) -> str | None:
+    """None for a kernel with C linkage. Its name has no namespace, and NVRTC builds it without being asked."""
+    if not mangled.startswith("_Z"):
+        return None
     # c++filt comes with the linker that g++ needs. By default it gives up on names as long as CUTLASS's.
     command = ["c++filt", "--no-recurse-limit", mangled]
     try:
@@ -20,7 +23,7 @@ def address_of(mangled: str) -> str:
         ) from None
     declaration = declaration.replace("(anonymous namespace)::", "")
     if not declaration.endswith(")"):
-        return f"&::{declaration}"
+        return None
     depth, start = 1, len(declaration) - 1
     while depth:
         start -= 1

@@ -15,6 +15,7 @@ _SIGNS = {
     "multiplies_tf32": r"mma\S*\.tf32\.",
     "multiplies_fp8": r"(?<!tcgen05\.)mma\S*\.e(4m3|5m2)\.",
     "sums_in_f16": r"\s(wg)?mma\S*k\d+(\.row|\.col)*\.f16\.",
+    "computes_in_16_bits": r"\b(fma|add|sub|mul)(\.\w+)*\.b?f16",
     "approximates_tanh": r"tanh\.approx",
     "has_clusters": r"%cluster|barrier\.cluster",
 }

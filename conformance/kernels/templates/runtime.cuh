@@ -196,6 +196,29 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int) {
 }
 
 cudaError_t cudaSetDevice(int) { return cudaSuccess; }
+cudaError_t cudaGetDeviceCount(int* count) { return *count = 1, cudaSuccess; }
+
+// CUB asks this for the architecture that it was built for.
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, void const*) {
+  auto const attribute = conformance::harness->attribute;
+  *attributes = {};
+  attributes->maxThreadsPerBlock = attribute(cudaDevAttrMaxThreadsPerBlock);
+  attributes->ptxVersion = attributes->binaryVersion =
+      10 * attribute(cudaDevAttrComputeCapabilityMajor) + attribute(cudaDevAttrComputeCapabilityMinor);
+  return cudaSuccess;
+}
+
+// Too few only costs time, and too many could leave a cluster waiting for one that cannot start.
+cudaError_t cudaOccupancyMaxActiveClusters(int* clusters, void const*, cudaLaunchConfig_t const* config) {
+  int blocks = 1;
+  for (unsigned index = 0; index < config->numAttrs; ++index) {
+    auto const& cluster = config->attrs[index].val.clusterDim;
+    if (config->attrs[index].id == cudaLaunchAttributeClusterDimension) blocks = cluster.x * cluster.y * cluster.z;
+  }
+  int const room = conformance::harness->attribute(cudaDevAttrMultiProcessorCount) / 2;
+  *clusters = room > blocks ? room / blocks : 1;
+  return cudaSuccess;
+}
 
 cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, void const* function, int threads,
                                                           size_t shared_bytes) {

@@ -34,6 +34,15 @@ class Arithmetic:
     """
     seen: Observations = field(default_factory=Observations, compare=False)
 
+    def __str__(self) -> str:
+        traits = {
+            "tf32 products": self.multiplies_tf32,
+            "FP8 sums of 14 bits": self.sums_fp8_coarsely,
+            "f16 sums": self.sums_in_f16,
+            "tanh.approx": self.approximates_tanh,
+        }
+        return ", ".join([self.compute.name, *(words for words, holds in traits.items() if holds)])
+
     @property
     def roundoff(self) -> float:
         """Of one operation in the kernel, and of the same one in the reference's float64."""

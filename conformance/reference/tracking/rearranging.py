@@ -9,14 +9,14 @@ from conformance.reference.tracking.arithmetic import Arithmetic
 from conformance.reference.tracking.tracked import KEEP_THEIR_RULE, Tracked, Unfollowed, follows, unwrapped
 
 # Where they add elements, those are zeros, which have no error, no reach and no fineness.
-_OF_ONE = (
+_OF_ONE: tuple[Any, ...] = (
     *(np.reshape, np.ravel, np.transpose, np.swapaxes, np.moveaxis, np.matrix_transpose, np.copy),
     *(np.expand_dims, np.squeeze, np.broadcast_to, np.atleast_1d, np.atleast_2d, np.atleast_3d),
     *(np.flip, np.fliplr, np.flipud, np.roll, np.rot90, np.repeat, np.tile, np.take, np.take_along_axis),
     *(np.split, np.array_split, np.hsplit, np.vsplit, np.unstack, np.delete, np.real),
     *(np.diagonal, np.diag, np.tril, np.triu, np.lib.stride_tricks.sliding_window_view),
 )
-_OF_SEVERAL = (np.concatenate, np.stack, np.hstack, np.vstack, np.dstack, np.column_stack)
+_OF_SEVERAL: tuple[Any, ...] = (np.concatenate, np.stack, np.hstack, np.vstack, np.dstack, np.column_stack)
 
 
 def _move(function: Any, arithmetic: Arithmetic, moved: Any, *given: Any, **options: Any) -> Any:

@@ -50,7 +50,7 @@ def add_at(arithmetic: Arithmetic, target: Any, index: Any, given: Any) -> None:
         raise Unfollowed("add.at into a plain array or one of integers")
     (x,), counts = reals(arithmetic, given), np.zeros(target.shape, np.int64)
     index = tuple(map(_plain_index, index)) if isinstance(index, tuple) else _plain_index(index)
-    for part, addend in zip((*target.parts[:3], counts), (*x.parts[:3], 1), strict=True):
+    for part, addend in zip((*target.parts[:3], counts), (*x.parts[:3], np.array(1)), strict=True):
         np.add.at(part, index, addend)
     np.maximum.at(target.fineness, index, x.fineness)
     target[...] = _summed(target, np.asarray, target.fineness, int(counts.max(initial=0)))

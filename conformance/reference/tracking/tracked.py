@@ -182,7 +182,7 @@ class Tracked(NDArrayOperatorsMixin):
         return bool(self.plain("a condition"))
 
     def __index__(self) -> int:
-        return self.plain("an index")[()].__index__()  # type: ignore[no-any-return]
+        return self.plain("an index")[()].__index__()
 
     def __int__(self) -> int:
         return int(self.plain("int()"))

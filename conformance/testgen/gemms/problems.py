@@ -7,7 +7,7 @@ from itertools import cycle
 from typing import ClassVar, TypeVar
 
 from conformance.activations import Activation
-from conformance.elements import f16
+from conformance.elements import FP8, f16
 from conformance.kernels.gemm_base import GemmKernel
 from conformance.reference.epilogues import LinearEpilogue
 from conformance.reference.families.user_gemm import FunctionEpilogue
@@ -160,6 +160,9 @@ def _strides(base: _Problem, m: Axis, n: Axis) -> Iterator[_Problem]:
 def _sums(base: _Problem, k: Axis, kernel: GemmKernel) -> Iterator[_Problem]:
     if 0 < kernel.fp8_span < math.inf:
         long = replace(base, k=k.extent(2048 / k.tile, 1), alpha=1, data=Data.POSITIVE)
+        if kernel.activation is Activation.RELU and (kernel.scaling or kernel.output in FP8):
+            # Alpha brings these sums near 1, so a negative beta*C would leave nothing above 0.
+            long = replace(long, beta=1)
         yield replace(long, purpose="sums that only f32 holds")
     if not kernel.result_type.is_integer:
         yield real_problem(kernel, base)

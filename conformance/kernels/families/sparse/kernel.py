@@ -72,6 +72,8 @@ class SparseGemm(GemmWrapper):
     folder: ClassVar[Path] = Path(__file__).parent
     key_type: ClassVar[type[FunctionalKey]] = SparseGemmKey
     grammar: ClassVar[Grammar] = gemm_names.grammar_with()
+    splits_k: ClassVar[bool] = True
+    """Whether a 2.x kernel is built for serial split-K. Only a user's type may not be."""
 
     def _gemm_type(self) -> type[GemmKernel]:
         return SparseCollective if self.arch == 90 else SparseThreadblock

@@ -47,7 +47,9 @@ def read_gemm(answers: Answers, custom: CustomEpilogue | None) -> Kernel:
     if "grouping" in answers:
         own = {"grouping": [*Grouping][answers["grouping"]]}
         return as_it_is(GroupedGemm, **vars(gemm), gemm=gemm, **own)
-    return as_it_is(SparseGemm, **vars(gemm), gemm=gemm) if is_sparse else gemm
+    return (
+        as_it_is(SparseGemm, **vars(gemm), gemm=gemm, splits_k=bool(answers["splits"])) if is_sparse else gemm
+    )
 
 
 def _read_device(answers: Answers, custom: CustomEpilogue | None, layouts: Layouts) -> ThreadblockGemm:

@@ -77,9 +77,8 @@ class UsersType(UsersCode):
 
     def chosen_by_cutlass(self, read_from_binary: Mapping[str, int]) -> dict[str, str | int]:
         unused = ", ".join(name for name in _EXTRAS if read_from_binary.get(f"has_{name}"))
-        return {"kernel": self.as_built(read_from_binary).name} | (
-            {"left_at_default": unused} if unused else {}
-        )
+        found: dict[str, str | int] = {"kernel": self.as_built(read_from_binary).name}
+        return {**found, "left_at_default": unused} if unused else found
 
 
 @dataclass(frozen=True, kw_only=True)

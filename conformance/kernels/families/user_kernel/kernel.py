@@ -17,6 +17,7 @@ from conformance.kernels.families.user_kernel.signature import Argument, Kind, c
 from conformance.kernels.fields import overridden
 from conformance.kernels.kernel import PLACES_IN_A_BATCH
 from conformance.kernels.users_code import IDENTIFIER, UsersCode, cpp_expression
+from conformance.reference.tracking import Arithmetic
 
 FOR_MAKING_VALUES = ("random", "shape")
 """What a tensor's `values` may ask for, besides the sizes and the inputs before it."""
@@ -90,6 +91,23 @@ class UserKernel(UsersCode):
         check_signature(self.function, self.call, read_from_shim)
         return overridden(self, launched=entries)
 
+    def arithmetic_of(self, read_from_binary: Mapping[str, int]) -> Arithmetic:
+        """The tensor cores' instructions show how they round. A stated `compute` holds the kernel to more."""
+        is_open = self.compute is None or self.compute_type != f32
+        return Arithmetic(
+            self.compute_type,
+            multiplies_tf32=is_open and bool(read_from_binary["multiplies_tf32"]),
+            sums_fp8_coarsely=bool(read_from_binary["multiplies_fp8"])
+            and read_from_binary["capability"] <= 90,
+            sums_in_f16=is_open and bool(read_from_binary["sums_in_f16"]),
+            approximates_tanh=bool(read_from_binary["approximates_tanh"]),
+        )
+
+    def chosen_by_cutlass(self, read_from_binary: Mapping[str, int]) -> dict[str, str | int]:
+        return {
+            "arithmetic": str(self.arithmetic_of(read_from_binary)) if self.bound is None else "stated bound"
+        }
+
     def why_nvrtc_cannot_build(self, first_error: str) -> str | None:
         if first_error.startswith("kernel.cu"):
             return f"NVRTC cannot name a kernel that nvcc built: {first_error}"
@@ -155,7 +173,7 @@ class UserKernel(UsersCode):
         if not (self.inputs and self.outputs):
             raise UsageError("a UserKernel needs at least one input and one output.")
         for name in self.inputs.keys() & self.outputs.keys():
-            if self.inputs[name] != self.outputs[name]:
+            if not self.inputs[name].lies_as(self.outputs[name]):
                 raise UsageError(f"{name} is updated in place, so inputs and outputs must describe it alike.")
         if self.compute_type.kind != "float" or self.compute_type.bits < 16:
             raise UsageError(f"compute takes f16, bf16, tf32, f32 or f64, not {self.compute_type}.")

@@ -89,6 +89,8 @@ class Tensor:
     values: Any = field(compare=False)
     alignment: int
     """Of its pointer, in bytes."""
+    values_identity: int = field(repr=False)
+    """Arrays do not compare as a whole, so this stands for `values` in comparisons."""
 
     def __init__(
         self,
@@ -104,6 +106,7 @@ class Tensor:
             axes=split_axes(axes),
             strides=split_axes(strides),
             values=values,
+            values_identity=id(values),
             alignment=alignment,
         )
         if len(self.strides) > max(0, len(self.axes) - 1):
@@ -114,6 +117,9 @@ class Tensor:
             raise UsageError(
                 f"an alignment is a power of two of bytes, from one element to 256, not {alignment!r}."
             )
+
+    def lies_as(self, other: "Tensor") -> bool:
+        return all(getattr(self, name) == getattr(other, name) for name in ("element", "axes", "strides"))
 
     def shape(self, sizes: Mapping[str, int]) -> tuple[int, ...]:
         return tuple(extent(axis, sizes) for axis in self.axes)

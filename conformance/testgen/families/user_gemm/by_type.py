@@ -1,4 +1,4 @@
-"""Hands a user's type to the shipped family that it belongs to, less the problems that it has no means for."""
+"""Hands a user's type to the shipped family that it belongs to, less the problems that it cannot take."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace

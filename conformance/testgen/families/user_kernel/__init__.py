@@ -13,7 +13,6 @@ from conformance.errors import UsageError
 from conformance.kernels.families.user_kernel.kernel import UserKernel
 from conformance.kernels.families.user_kernel.parts import Scalar
 from conformance.kernels.fields import overridden
-from conformance.reference.tracking import Arithmetic
 from conformance.testgen.families.user_kernel import problems
 from conformance.testgen.families.user_kernel.drawing import Drawing, NoUsableInputs
 from conformance.testgen.families.user_kernel.evaluation import Oracle
@@ -42,15 +41,11 @@ class UserKernelFamily(UsersFamily[SizedProblem]):
     def as_built(
         self, kernel: UserKernel, read_from_binary: Mapping[str, int], cutlass: Version
     ) -> UserKernel:
-        arithmetic = Arithmetic(
-            kernel.compute_type,
-            multiplies_tf32=bool(read_from_binary["multiplies_tf32"]),
-            sums_fp8_coarsely=bool(read_from_binary["multiplies_fp8"])
-            and read_from_binary["capability"] <= 90,
-            sums_in_f16=bool(read_from_binary["sums_in_f16"]),
-            approximates_tanh=bool(read_from_binary["approximates_tanh"]),
+        arithmetic, is_narrow = (
+            kernel.arithmetic_of(read_from_binary),
+            read_from_binary["computes_in_16_bits"],
         )
-        return overridden(kernel, arithmetic=arithmetic)
+        return overridden(kernel, arithmetic=arithmetic, computes_in_16_bits=is_narrow)
 
     def problems(self, kernel: UserKernel, built: BuildFacts) -> list[SizedProblem]:
         """Which ones make sense shows only when the reference runs, so this tries it on a few."""
@@ -113,12 +108,16 @@ class UserKernelFamily(UsersFamily[SizedProblem]):
         # A user's functions need not be safe in threads.
         return False
 
-    def advice(self, kernel: UserKernel, failure: Failure) -> str | None:
-        if kernel.bound is not None or "beyond the derived bound" not in failure.headline:
+    def advice(self, kernel: Any, failure: Failure) -> str | None:
+        is_narrow = kernel.computes_in_16_bits and kernel.compute_type.bits > 16
+        may_be_rounding = "beyond the derived bound" in failure.headline or (
+            is_narrow and "differ" in failure.headline
+        )
+        if kernel.bound is not None or not may_be_rounding:
             return None
         return (
-            f"The bound is for arithmetic in {kernel.compute_type}. If the kernel is meant to keep a value in a "
-            "narrower type, say so with rounded() in the reference, or with compute."
+            f"The check is for arithmetic in {kernel.compute_type}{', and the kernel has some in 16 bits' * is_narrow}. "
+            "If it is meant to keep a value in a narrower type, say so with rounded() in the reference, or with compute."
         )
 
 
@@ -144,7 +143,7 @@ def _is_defined(kernel: UserKernel, problem: SizedProblem) -> bool:
 
 
 def _many_blocks(kernel: UserKernel, multiprocessors: int) -> Iterator[SizedProblem]:
-    """Along the first axis of an output, unless the reference grows faster than that does, as attention's."""
+    """Along an output's first axis, unless the reference grows faster than that does, as attention's."""
     axes = (axis for tensor in kernel.outputs.values() for axis in tensor.axes if axis in kernel.free_sizes)
     if not (name := next(axes, None)):
         return

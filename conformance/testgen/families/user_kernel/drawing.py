@@ -1,4 +1,4 @@
-"""Draws the inputs of a `UserKernel`: exact ones if its reference allows, and ones that its outputs can hold."""
+"""Draws the inputs of a `UserKernel`: exact ones if its reference allows, which its outputs can hold."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -127,7 +127,7 @@ class Drawing:
                 2**wide_bits if wide_bits else strength.largest,
                 2 if strength.is_positive or not lowest else 1,
             )
-            sizes = self.random.integers(least, min(largest, max(least, highest)), shape, endpoint=True)
+            sizes = 1.0 * self.random.integers(least, int(min(largest, highest)), shape, endpoint=True)
         signs = 1 if strength.is_positive or not lowest else self.random.choice([-1, 1], shape)
         values = np.asarray(signs * sizes * self._unit(tensor, strength), np.float64)
         return round_to(element, values.clip(max(lowest, -highest), highest))

@@ -51,7 +51,7 @@ def _at(size: Size, tiles: float, steps: int = 0) -> int:
 
 
 def _ragged(kernel: UserKernel, tiles: float) -> dict[str, int]:
-    """Each ends just past that many tiles. They differ where they can, so that none can stand in for another."""
+    """Each ends just past that many tiles. They differ if they can, so none can stand in for another."""
     extents = dict[str, int]()
     for name, size in kernel.free_sizes.items():
         options = [_at(size, tiles, steps) for steps in range(1, len(extents) + 2)]

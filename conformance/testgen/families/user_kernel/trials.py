@@ -93,7 +93,7 @@ def _named_strides(kernel: UserKernel, sizes: Mapping[str, int], is_padded: bool
 
 
 def _padding_step(kernel: UserKernel, tensor: Tensor) -> int:
-    """Padded lines stay as well aligned as packed ones are at every legal size, up to the pointer's alignment."""
+    """Padded lines stay as well aligned as packed ones always are, up to the pointer's alignment."""
     lengths = (tensor.shape(sizes)[-1] for sizes in kernel.first_sizes)
     return gcd(*lengths, 8 * tensor.alignment // gcd(8 * tensor.alignment, tensor.element.bits))
 
