@@ -53,8 +53,8 @@ RIGHT = {
 }
 WRONG = {
     "unknown_call": (
-        "cudaStream_t stream; cudaStreamCreate(&stream)",
-        "compile: the host code calls cudaStreamCreate",
+        "cudaGraph_t graph; cudaGraphCreate(&graph, 0)",
+        "compile: the host code calls cudaGraphCreate",
     ),
     "result_read_back": (
         "LAUNCH(0); int sum; cudaMemcpy(&sum, d, 4, cudaMemcpyDeviceToHost)",

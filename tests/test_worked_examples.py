@@ -14,12 +14,20 @@ from tests.support import CHECKOUT, HAS_GPU, in_project, replace_in
 FAULTS = {
     "softmax": {
         "wrong_scale": ("scales[row]", "scales[row / 2]", "mismatch"),
-        "read_past_the_end": ("columns; column += kThreads) largest", "columns + 1; column += kThreads) largest", "out_of_bounds"),
+        "read_past_the_end": (
+            "columns; column += kThreads) largest",
+            "columns + 1; column += kThreads) largest",
+            "out_of_bounds",
+        ),
         "missing_barrier": ("  __syncthreads();\n", "", "race"),
     },
     "experts": {
         "wrong_scale": ("gates[token]", "gates[token ^ (token % 32 == 31)]", "mismatch"),
-        "read_past_the_end": ("= counts[expert];", "= counts[expert] + (counts[expert + 1] == 12345);", "out_of_bounds"),
+        "read_past_the_end": (
+            "= counts[expert];",
+            "= counts[expert] + (counts[expert + 1] == 12345);",
+            "out_of_bounds",
+        ),
         "missing_barrier": ("  __syncthreads();\n", "", "race"),
     },
     "scaled_mm": {
@@ -28,7 +36,7 @@ FAULTS = {
         # Its barriers are CUTLASS's, so this edit is of a copy of the header below.
         "missing_barrier": ("return true; // Ensure visibility of async gmem", "return false; //", "race"),
     },
-}  # fmt: skip
+}
 _BROADCASTS = "cutlass/epilogue/fusion/sm90_visitor_load_tma_warpspecialized.hpp"
 
 

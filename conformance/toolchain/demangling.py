@@ -10,7 +10,7 @@ _SECONDS = 60
 
 @cache
 def address_of(mangled: str) -> str | None:
-    """None for a kernel with C linkage. Its name has no namespace, and NVRTC builds it without being asked."""
+    """None for a kernel with C linkage. Its name has no namespace, and NVRTC builds it unasked."""
     if not mangled.startswith("_Z"):
         return None
     # c++filt comes with the linker that g++ needs. By default it gives up on names as long as CUTLASS's.

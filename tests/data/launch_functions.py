@@ -67,17 +67,28 @@ right = Suite(
 )
 wrong = Suite(
     own("under_nvrtc", "my::twice", defines=["GROUP=16", "WRONG_UNDER_NVRTC"]),
-    own("flushed_by_a_flag", "my::through_subnormals", flags="-O2 --ftz=true", reference=lambda x: x / 4, bound=1e-4),
+    own(
+        "flushed_by_a_flag",
+        "my::through_subnormals",
+        flags="-O2 --ftz=true",
+        reference=lambda x: x / 4,
+        bound=1e-4,
+    ),
     own("unstated_half", "my::total", **TOTAL),
     own("unfollowed", "my::arcs", reference=lambda x: np.arccos(x / 16)),
     own("huge_bound", "my::twice", bound=100),
     own("ignored", "my::ignores_one", inputs={"x": VECTOR, "unused": VECTOR}),
     own("nothing", "my::nothing"),
     own("declines", "my::declines"),
-    own("unwritten", "my::first_of_two", outputs={"y": VECTOR, "z": Tensor("s32", "n")}, reference=lambda x: (2 * x, x)),
+    own(
+        "unwritten",
+        "my::first_of_two",
+        outputs={"y": VECTOR, "z": Tensor("s32", "n")},
+        reference=lambda x: (2 * x, x),
+    ),
     own("too_few", "my::first_of_two"),
     own("swapped", "my::twice", arguments="x n y"),
     own("a_template", "my::layer_norm"),
     own("returns_an_int", "my::counts"),
     own("misspelt", "my::twcie"),
-)  # fmt: skip
+)

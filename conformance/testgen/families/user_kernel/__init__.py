@@ -115,9 +115,10 @@ class UserKernelFamily(UsersFamily[SizedProblem]):
         )
         if kernel.bound is not None or not may_be_rounding:
             return None
+        seen = ", and the kernel has some in 16 bits" * is_narrow
         return (
-            f"The check is for arithmetic in {kernel.compute_type}{', and the kernel has some in 16 bits' * is_narrow}. "
-            "If it is meant to keep a value in a narrower type, say so with rounded() in the reference, or with compute."
+            f"The check is for arithmetic in {kernel.compute_type}{seen}. If it is meant to keep a value in "
+            "a narrower type, say so with rounded() in the reference, or with compute."
         )
 
 

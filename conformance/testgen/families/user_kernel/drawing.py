@@ -119,7 +119,9 @@ class Drawing:
         is_real = self.problem.data in (Data.REAL, Data.LARGE) and not element.is_integer
         if is_real:
             # Below 1, FP6 and FP4 have next to no values.
-            sizes = self.random.uniform(0.25 * (not shape), 1, shape) * (highest if element.bits < 8 else 1)
+            sizes: Values = self.random.uniform(0.25 * (not shape), 1, shape) * (
+                highest if element.bits < 8 else 1
+            )
         else:
             # Values with no sign need two sizes, or they would all be equal. A scalar of 1 would not show.
             least = 2 if not shape and strength.largest > 1 else 1
