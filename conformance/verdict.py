@@ -35,6 +35,8 @@ class Failure(Exception):
         self.details = details or {}
         self.picture = ""
         """Where the wrong elements of a mismatch lie, as the JUnit property `mismatch_map`."""
+        self.is_slight = False
+        """Whether it is a mismatch so small that a narrow type could explain it."""
 
     def __str__(self) -> str:
         return f"{self.kind}: {self.headline}"

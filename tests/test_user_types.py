@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from conformance import UserGemm
 from conformance.errors import UsageError
-from tests.support import CHECKOUT, in_project, needs_gpu
+from tests.support import CHECKOUT, in_project, needs_cores
 
 DATA = CHECKOUT / "tests" / "data"
 F16 = "f16t_f16n_f16t_tensorop_f32_64x64x32_1x1x1_3_align8"
@@ -112,9 +112,8 @@ def test_the_plain_hopper_example_runs_unedited(tmp_path):
     assert "iostream" in with_nvrtc.properties["not_built"]
 
 
-@needs_gpu
+@needs_cores
 def test_the_types_of_serving_libraries(tmp_path):
-    """It needs no GPU, but the cores that come with one."""
     gemm, conv = ({"arch": 90, "defines": {"CONVOLUTION": each}} for each in (False, True))
     declarations = [("UserGemm", gemm | {"type": f"Quantised<{each}>"}) for each in ("Leaky", "ByRow")]
     leaky, by_row, convolution = _run(

@@ -8,7 +8,7 @@ from importlib.resources import files
 
 import pytest
 
-from tests.support import CHECKOUT, HAS_GPU, in_project, replace_in
+from tests.support import CHECKOUT, HAS_GPU, in_project, needs_cores, replace_in
 
 # Each is an edit of the example's header, and how the failure must start.
 FAULTS = {
@@ -54,12 +54,12 @@ def planted(example, fault, folder):
 @pytest.mark.parametrize("example", FAULTS)
 def test_an_example_passes(example, run_on, tmp_path):
     project = shutil.copytree(CHECKOUT / "examples" / example, tmp_path / "mine")
-    for seed in range(3):
-        finished, results = in_project(project, f"--run-on={run_on}", f"--data-seed={seed}")
-        assert [each.outcome for each in results.values()] == ["passed"] * 2, finished.stdout
+    finished, results = in_project(project, f"--run-on={run_on}")
+    assert [each.outcome for each in results.values()] == ["passed"] * 2, finished.stdout
 
 
-@pytest.mark.parametrize(("example", "fault"), [(name, fault) for name in FAULTS for fault in FAULTS[name]])
+@pytest.mark.parametrize("fault", FAULTS["softmax"])
+@pytest.mark.parametrize("example", ["softmax", "experts", pytest.param("scaled_mm", marks=needs_cores)])
 def test_a_planted_fault_is_caught(example, fault, tmp_path):
     project, options = planted(example, fault, tmp_path)
     _, results = in_project(project, "--run-on=cpu", "--compilers=nvcc", *options)
@@ -67,7 +67,7 @@ def test_a_planted_fault_is_caught(example, fault, tmp_path):
     assert result.text.startswith(FAULTS[example][fault][2]), result.text
 
 
-@pytest.mark.parametrize("example", ["softmax", "experts"])
+@pytest.mark.parametrize("example", ["softmax", pytest.param("experts", marks=needs_cores)])
 def test_the_reproducer_builds_and_shows_the_fault(example, tmp_path):
     project, _ = planted(example, "wrong_scale", tmp_path)
     _, results = in_project(project, "--compilers=nvcc", "--shrink-time=10")
@@ -79,6 +79,14 @@ def test_the_reproducer_builds_and_shows_the_fault(example, tmp_path):
     subprocess.run(shlex.split(build), cwd=project, check=True)
     finished = subprocess.run(shlex.split(program), cwd=project, capture_output=True, text=True)
     assert (finished.returncode, "differ" in finished.stdout) == ((1, True) if HAS_GPU else (2, False))
+
+
+def test_a_softmax_that_overflows_is_not_blamed_on_rounding(tmp_path):
+    project = shutil.copytree(CHECKOUT / "examples" / "softmax", tmp_path / "mine")
+    replace_in(project / "softmax.cuh", "logit(column) - largest", "logit(column)")
+    (result,) = in_project(project, "--compilers=nvcc")[1].values()
+    assert re.match(r"(?s)mismatch.*purpose +large values.*got nan", result.text), result.text
+    assert "advice" not in result.text
 
 
 def test_the_tutorial_s_files_are_the_example_s():

@@ -9,6 +9,8 @@ from conformance.reference.expectation import Expectation
 from conformance.verdict import Failure, FailureKind
 
 _EXAMPLES = 4
+# Of the largest value. It is a few last places of a bf16.
+_SLIGHT = 2**-5
 
 _MOST_CELLS = 64
 
@@ -31,6 +33,9 @@ def wrong_elements(
         {"where": "\n".join([_region(wrong, actual.shape, tile), *examples])},
     )
     failure.picture = _picture(wrong, actual.shape, tile)
+    with np.errstate(invalid="ignore"):
+        errors = np.abs(actual[rejected] - expectation.ideal[rejected])
+        failure.is_slight = bool(errors.max() <= _SLIGHT * np.abs(expectation.ideal).max())
     return failure
 
 

@@ -43,6 +43,7 @@ hopper = Suite(
     example(90, "56", "*"),
     example(90, "57", "*"),
     example(90, "62", "*"),
+    example(90, "63", "*"),
     example(90, "67", "*with_groupwise_scaling"),
     example(90, "67b", "*with_blockwise_scaling"),
     example(90, "68", "*scaling"),
@@ -63,5 +64,7 @@ blackwell = Suite(
     example(100, "81", "*well_gemm_groupwise"),
     example(100, "81b", "*grouped_gemm_blockwise"),
     example(120, "87a", "87a*"),
-    example(120, "87c", "87c*"),
+    example(100, "75b", "*block_scaled", "Gemm1SM"),
+    # A group with a K of 0 hangs it: see the findings in the docs.
+    example(120, "87c", "87c*", without=["k_zero"]),
 )

@@ -19,19 +19,19 @@ using cutlass::epilogue::collective::EpilogueTileAuto;
 using One = Shape<_1, _1, _1>;
 
 #if CONVOLUTION
-using Tile = Shape<_64, _64, Shape<_64>>;
+using Block = Shape<_64, _64, Shape<_64>>;
 using Image = cutlass::layout::TensorNHWC;
 constexpr auto kForward = cutlass::conv::Operator::kFprop;
 using Conv = cutlass::conv::kernel::ConvUniversal<
     cutlass::conv::ConvProblemShape<kForward, 2>,
-    cutlass::conv::collective::CollectiveBuilder<Sm90, OpClassTensorOp, kForward, half_t, Image, 8, half_t, Image, 8, float, Tile, One,
+    cutlass::conv::collective::CollectiveBuilder<Sm90, OpClassTensorOp, kForward, half_t, Image, 8, half_t, Image, 8, float, Block, One,
                                                  cutlass::conv::collective::StageCount<3>,
                                                  cutlass::conv::collective::KernelScheduleAuto>::CollectiveOp,
-    cutlass::epilogue::collective::CollectiveBuilder<Sm90, OpClassTensorOp, Tile, One, EpilogueTileAuto, float, float, half_t, Image, 8,
+    cutlass::epilogue::collective::CollectiveBuilder<Sm90, OpClassTensorOp, Block, One, EpilogueTileAuto, float, float, half_t, Image, 8,
                                                      half_t, Image, 8, cutlass::epilogue::TmaWarpSpecialized>::CollectiveOp>;
 #else
 namespace fusion = cutlass::epilogue::fusion;
-using Tile = Shape<_64, _64, _128>;
+using Block = Shape<_64, _64, _128>;
 using Unbatched = Stride<int64_t, _1, _0>;
 
 template <typename Kernel>
@@ -48,14 +48,14 @@ template <typename Fusion>
 using Quantised = OnlyOnHopper<cutlass::gemm::kernel::GemmUniversal<
     Shape<int, int, int, int>,
     cutlass::gemm::collective::CollectiveBuilder<
-        Sm90, OpClassTensorOp, int8_t, cutlass::layout::RowMajor, 16, int8_t, cutlass::layout::ColumnMajor, 16, int32_t, Tile, One,
+        Sm90, OpClassTensorOp, int8_t, cutlass::layout::RowMajor, 16, int8_t, cutlass::layout::ColumnMajor, 16, int32_t, Block, One,
         cutlass::gemm::collective::StageCount<3>, cutlass::gemm::KernelTmaWarpSpecializedPingpong>::CollectiveOp,
     typename cutlass::epilogue::collective::CollectiveBuilder<
-        Sm90, OpClassTensorOp, Tile, One, EpilogueTileAuto, int32_t, float, void, Unbatched, 8, bfloat16_t, Unbatched, 8,
+        Sm90, OpClassTensorOp, Block, One, EpilogueTileAuto, int32_t, float, void, Unbatched, 8, bfloat16_t, Unbatched, 8,
         cutlass::epilogue::TmaWarpSpecialized, Fusion>::CollectiveOp,
     cutlass::gemm::PersistentScheduler>>;
 
 using Leaky = fusion::LinCombEltAct<cutlass::epilogue::thread::LeakyReLU, bfloat16_t, float, void>;
 using ByRow = fusion::Sm90EVT<fusion::Sm90Compute<cutlass::multiplies, bfloat16_t, float, cutlass::FloatRoundStyle::round_to_nearest>,
-                              fusion::Sm90ColBroadcast<0, Tile, float>, fusion::Sm90AccFetch>;
+                              fusion::Sm90ColBroadcast<0, Block, float>, fusion::Sm90AccFetch>;
 #endif

@@ -5,7 +5,7 @@ from typing import Any
 
 from conformance.activations import Activation, CustomEpilogue
 from conformance.arch import SHARED_BYTES
-from conformance.elements import bf16, f16, f32
+from conformance.elements import FP8, Element, bf16, f16, f32
 from conformance.kernels.families.block_scaled.kernel import BlockScaledGemm
 from conformance.kernels.families.blockwise.kernel import BlockwiseGemm
 from conformance.kernels.families.classic_gemm.kernel import ClassicGemm, Variant
@@ -104,7 +104,7 @@ def read_collective(answers: Answers, custom: CustomEpilogue | None, layouts: La
         ),
         cluster=answers.shape("cluster"),
         stream_k=bool(answers["stream_k"]),
-        schedule=_schedule(answers, kind),
+        schedule=_schedule(answers, kind, given["a"]),
         epilogue=EpilogueSchedule.TMA if answers["epi_tma"] else EpilogueSchedule.NO_SMEM,
         settled_source=source or "void",
     )
@@ -132,12 +132,17 @@ def _collective_kind(answers: Answers, given: dict[str, Any]) -> tuple[type[Coll
     return SparseCollective if answers["sparse"] else CollectiveGemm, {}
 
 
-def _schedule(answers: Answers, kind: type[CollectiveGemm]) -> Schedule:
+def _schedule(answers: Answers, kind: type[CollectiveGemm], a: Element) -> Schedule:
     named = [each for each in kind.schedule_tags.get(answers["arch"], ()) if each is not Schedule.AUTO]
     if answers["sf"]:
         word = f"vs{answers['sf_vector']}" if answers["instruction_k"] == 64 else "q"
         named = [each for each in named if each.has(word)]
-    fitting = (each for each in named if all(answers[word] == has for word, has in each.traits.items()))
+    traits = {word: answers[word] for word in Schedule.AUTO.traits}
+    # A mainloop of the user's own has none of CUTLASS's tags. Nothing then says that it promotes its FP8 sums.
+    is_foreign = not any(traits.values()) and "FP8" not in answers.text("mainloop")
+    if is_foreign and a in FP8 and kind is CollectiveGemm and answers["arch"] == 90:
+        traits["fastaccum"] = True
+    fitting = (each for each in named if each.traits == traits)
     return next(fitting, Schedule.AUTO)
 
 

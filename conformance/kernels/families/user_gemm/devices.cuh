@@ -58,6 +58,7 @@ template <typename Layout>
 constexpr int kLayout = place_among<Layout, cutlass::layout::ColumnMajor, cutlass::layout::RowMajor>();
 
 CONFORMANCE_ASK(kHasOutputIterator, typename T::Epilogue::OutputTileIterator);
+CONFORMANCE_ASK(kHasVisitors, typename T::FusionCallbacks);
 CONFORMANCE_ASK(kHasTransforms, decltype(T::kTransformA));
 CONFORMANCE_ASK(kIsAdapter, decltype(T::kInternalTranspose));
 
@@ -81,10 +82,12 @@ struct ThreadblockGemm {
   static constexpr int furthest_addressing() { return addressing('A') | addressing('B') | addressing('D'); }
 
   static constexpr char const* obstacle() {
-    if constexpr (kKind == kOtherKind) {
+    if constexpr (kHasVisitors<Kernel>) {
+      return "whose epilogue is a visitor tree";
+    } else if constexpr (kKind == kOtherKind) {
       return "which is none of the GEMMs that the harness knows";
     } else if constexpr (!kHasOutputIterator<Kernel>) {
-      return "whose epilogue is a visitor tree";
+      return "whose epilogue is not built on a tile iterator";
     } else if constexpr (obstacle_in_output_op<typename Device::EpilogueOutputOp>() != nullptr) {
       return obstacle_in_output_op<typename Device::EpilogueOutputOp>();
     } else if constexpr (!kLayout<typename Device::LayoutA> || !kLayout<typename Device::LayoutB> || !kLayout<typename Device::LayoutC>) {

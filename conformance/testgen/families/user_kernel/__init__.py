@@ -110,10 +110,7 @@ class UserKernelFamily(UsersFamily[SizedProblem]):
 
     def advice(self, kernel: Any, failure: Failure) -> str | None:
         is_narrow = kernel.computes_in_16_bits and kernel.compute_type.bits > 16
-        may_be_rounding = "beyond the derived bound" in failure.headline or (
-            is_narrow and "differ" in failure.headline
-        )
-        if kernel.bound is not None or not may_be_rounding:
+        if kernel.bound is not None or not failure.is_slight:
             return None
         seen = ", and the kernel has some in 16 bits" * is_narrow
         return (

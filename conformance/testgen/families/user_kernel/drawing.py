@@ -175,7 +175,8 @@ def _held_by(element: Element, name: str, values: Values) -> Values:
 def _flaw_in(expectations: Mapping[str, Expectation]) -> str | None:
     """An output starts as NaN, and saturation hides errors. An infinity that no rounding made is a value."""
     for name, each in expectations.items():
-        lowest, highest = limits(each.element)
+        # A quantiser scales its largest value to the very limit, which float64 may then pass.
+        lowest, highest = (limit * (1 + 2**-20) for limit in limits(each.element))
         if np.isnan(each.ideal).any():
             return f"the reference gives NaN in {name}"
         if each.bound is not None and not np.isfinite(each.bound).all():
