@@ -154,7 +154,7 @@ def cpp_expression(field: str, given: object, example: str) -> str:
 
 def _as_label(subject: str) -> str:
     words = "_".join(re.findall(r"\w+", subject))
-    if len(words) <= _LONGEST_LABEL:
+    if len(words) <= _LONGEST_LABEL or re.fullmatch(rf"{IDENTIFIER}(::{IDENTIFIER}){{0,9}}", subject):
         return words
     return f"{words[: _LONGEST_LABEL - 9]}_{hashlib.sha256(subject.encode()).hexdigest()[:8]}"
 

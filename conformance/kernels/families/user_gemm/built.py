@@ -138,7 +138,7 @@ def _schedule(answers: Answers, kind: type[CollectiveGemm], a: Element) -> Sched
         word = f"vs{answers['sf_vector']}" if answers["instruction_k"] == 64 else "q"
         named = [each for each in named if each.has(word)]
     traits = {word: answers[word] for word in Schedule.AUTO.traits}
-    # A mainloop of the user's own has none of CUTLASS's tags. Nothing then says that it promotes its FP8 sums.
+    # A mainloop of the user's own has none of CUTLASS's tags. Nothing says that it promotes FP8 sums.
     is_foreign = not any(traits.values()) and "FP8" not in answers.text("mainloop")
     if is_foreign and a in FP8 and kind is CollectiveGemm and answers["arch"] == 90:
         traits["fastaccum"] = True

@@ -36,7 +36,7 @@ class UsersType(UsersCode):
     ulps: float = 0
 
     def __post_init__(self) -> None:
-        self._settle(type=cpp_expression("type", self.type, "my::Gemm"))
+        self._settle(type=cpp_expression("type", self.type, "my::Gemm").removeprefix("::"))
         if not (self.reference is None or callable(self.reference)):
             raise UsageError("reference takes a function of product, c, alpha and beta.")
         if not (isinstance(self.ulps, int | float) and 0 <= self.ulps < 2**24) or (
