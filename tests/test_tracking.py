@@ -31,6 +31,12 @@ def _scattered(a, b):
     return out
 
 
+def _routed(a, b):
+    best, gates = np.argsort(np.rint(8 * a), axis=1, kind="stable")[:, -20:], np.zeros(a.shape)
+    np.put_along_axis(gates, best, _softmax(np.take_along_axis(b, best, 1)), 1)
+    return gates
+
+
 def _tanh_gelu(x):
     return 0.5 * x * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3)))
 
@@ -52,6 +58,10 @@ FORMULAS = {
     "scan": lambda a, b: np.cumsum(a * b, axis=1)[:, ::-1].reshape(-1, 8).T,
     "loop": _by_rows,
     "scatter": _scattered,
+    "segments": lambda a, b: (
+        np.add.reduceat(a * b, [0, 5, 6], axis=1)[:3, 0] + np.bincount(np.arange(40) % 3, a[0] * b[0])
+    ),
+    "routed": _routed,
     "window": lambda a, b: np.lib.stride_tricks.sliding_window_view(np.pad(a, 1), 3, axis=1) @ b[0, :3],
     "largest": lambda a, b: np.sort(a @ b.T)[:, -2:] + np.take_along_axis(a, np.argmax(b, 1)[:, None], 1),
     "stacked": lambda a, b: np.array([row.dot(b[0]) for row in a]) + np.stack([a, b]).sum((0, 2)),

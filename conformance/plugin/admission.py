@@ -56,7 +56,8 @@ class Admission:
         if hasattr(self._config, "workerinput"):
             # On another host, the controller could not.
             environment.check()
-        if (file := environment.settings.problems) and not any(map(environment.shapes_of, cases)):
+        # Every case's columns are read now, so that a bad row is a usage error.
+        if (file := environment.settings.problems) and not sum(map(bool, map(environment.shapes_of, cases))):
             for case in filter(attrgetter("takes_shapes"), cases):
                 # It says which header the file lacks.
                 read_shapes(file, family_of(case.kernel).shape_columns(case.kernel))

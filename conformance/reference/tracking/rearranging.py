@@ -57,6 +57,18 @@ def pad(
     return padded
 
 
+@follows("put_along_axis")
+def put_along_axis(arithmetic: Arithmetic, arr: Any, indices: Any, values: Any, axis: int) -> None:
+    if not isinstance(arr, Tracked):
+        raise Unfollowed("put_along_axis into a plain array")
+    index = list(np.indices(np.shape(indices), sparse=True))
+    index[axis] = indices
+    arr[tuple(index)] = values
+
+
+KEEP_THEIR_RULE.add("put_along_axis")
+
+
 @follows("sort")
 def sort(arithmetic: Arithmetic, a: Tracked, axis: int = -1, **_: Any) -> Tracked:
     """No value of a rank moves further than the furthest of all values does."""

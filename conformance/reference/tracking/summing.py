@@ -10,7 +10,14 @@ import numpy as np
 from conformance.reference.casts import Values
 from conformance.reference.tracking.arithmetic import Arithmetic
 from conformance.reference.tracking.elementwise import ROUNDINGS, curved, divide, reals, square, subtract
-from conformance.reference.tracking.tracked import KEEP_THEIR_RULE, Tracked, Unfollowed, finite_size, follows
+from conformance.reference.tracking.tracked import (
+    KEEP_THEIR_RULE,
+    Tracked,
+    Unfollowed,
+    finite_size,
+    follows,
+    unwrapped,
+)
 
 
 def _summed(x: Tracked, add: Callable[[Values], Values], fineness: Values, terms: int) -> Tracked:
@@ -39,6 +46,20 @@ def running_total(arithmetic: Arithmetic, a: Any, axis: int | None = None, dtype
     return _summed(x, partial(np.cumsum, axis=axis), x.fineness.max(initial=0), _count(x, axis))
 
 
+@follows("add.reduceat")
+def segment_totals(arithmetic: Arithmetic, a: Any, indices: Any, axis: int = 0) -> Tracked:
+    (x,), starts = reals(arithmetic, a), unwrapped(indices, "an index")
+    add = partial(np.add.reduceat, indices=starts, axis=axis)
+    return _summed(x, add, x.fineness.max(initial=0), _count(x, axis))
+
+
+@follows("bincount")
+def totals_by_bin(arithmetic: Arithmetic, x: Any, weights: Any, minlength: int = 0) -> Tracked:
+    (terms,), bins = reals(arithmetic, weights), unwrapped(x, "an index")
+    add = partial(np.bincount, bins, minlength=minlength)
+    return _summed(terms, add, terms.fineness.max(initial=0), int(add().max(initial=0)))
+
+
 @follows("trace")
 def trace(arithmetic: Arithmetic, a: Tracked, *axes: Any, **named: Any) -> Tracked:
     return total(arithmetic, a.diagonal(*axes, **named), -1)
@@ -49,15 +70,11 @@ def add_at(arithmetic: Arithmetic, target: Any, index: Any, given: Any) -> None:
     if not isinstance(target, Tracked) or target.is_integer:
         raise Unfollowed("add.at into a plain array or one of integers")
     (x,), counts = reals(arithmetic, given), np.zeros(target.shape, np.int64)
-    index = tuple(map(_plain_index, index)) if isinstance(index, tuple) else _plain_index(index)
+    index = unwrapped(index, "an index")
     for part, addend in zip((*target.parts[:3], counts), (*x.parts[:3], np.array(1)), strict=True):
         np.add.at(part, index, addend)
     np.maximum.at(target.fineness, index, x.fineness)
     target[...] = _summed(target, np.asarray, target.fineness, int(counts.max(initial=0)))
-
-
-def _plain_index(index: Any) -> Any:
-    return index.plain("an index") if isinstance(index, Tracked) else index
 
 
 KEEP_THEIR_RULE.add("add.at")

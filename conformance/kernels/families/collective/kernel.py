@@ -15,6 +15,12 @@ from conformance.kernels.nearest import require
 from conformance.kernels.schedules import EpilogueSchedule, Schedule
 
 
+def builder_of(arch: int) -> tuple[str, str]:
+    """The header of the mainloops' builders, and its part for that architecture."""
+    builder = {90: "sm90_gmma_builder.inl", 100: "sm100_umma_builder.inl", 120: "sm120_mma_builder.inl"}
+    return "cutlass/gemm/collective/collective_builder.hpp", builder[arch]
+
+
 @dataclass(frozen=True, kw_only=True)
 class CollectiveGemm(CollectiveFields):
     """D = activation(alpha*A*B + beta*C) on Hopper's and Blackwell's tensor cores.
@@ -104,8 +110,7 @@ class CollectiveGemm(CollectiveFields):
 
     @property
     def header_that_nvrtc_may_lack(self) -> tuple[str, str] | None:
-        builder = {90: "sm90_gmma_builder.inl", 100: "sm100_umma_builder.inl", 120: "sm120_mma_builder.inl"}
-        return "cutlass/gemm/collective/collective_builder.hpp", builder[self.arch]
+        return builder_of(self.arch)
 
     def keywords(self) -> dict[str, str | int | bool]:
         return super().keywords() | {

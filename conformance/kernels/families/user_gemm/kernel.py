@@ -9,6 +9,7 @@ from typing import ClassVar, Self
 from conformance.activations import CustomEpilogue, EpilogueFunction
 from conformance.arch import Target
 from conformance.errors import UsageError
+from conformance.kernels.families.collective.kernel import builder_of
 from conformance.kernels.families.user_gemm import built
 from conformance.kernels.families.user_gemm.answers import ELEMENTS, Answers
 from conformance.kernels.fields import overridden
@@ -55,6 +56,10 @@ class UsersType(UsersCode):
     @property
     def build_weight(self) -> int:
         return 1 if self.arch < 90 else PLACES_IN_A_BATCH
+
+    @property
+    def header_that_nvrtc_may_lack(self) -> tuple[str, str] | None:
+        return builder_of(120 if self.arch >= 120 else 100) if self.arch >= 100 else None
 
     def knowing_host_code(self, read_from_shim: Mapping[str, int], entries: Mapping[str, str]) -> Self:
         return overridden(self, is_portable=read_from_shim.get("api") == 2)

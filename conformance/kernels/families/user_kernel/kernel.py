@@ -111,7 +111,7 @@ class UserKernel(UsersCode):
     def why_nvrtc_cannot_build(self, first_error: str) -> str | None:
         if first_error.startswith("kernel.cu"):
             return f"NVRTC cannot name a kernel that nvcc built: {first_error}"
-        return super().why_nvrtc_cannot_build(first_error)
+        return f"its header needs nvcc: {first_error}"
 
     @cached_property
     def compute_type(self) -> Element:
