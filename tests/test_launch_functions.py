@@ -49,10 +49,12 @@ def _by_label(results):
 @pytest.fixture(scope="module")
 def results(project, run_on):
     selection = "nvcc or right or under_nvrtc or flushed"
-    return _by_label(in_project(project, "-k", selection, f"--run-on={run_on}", "--shrink-time=5")[1])
+    return _by_label(in_project(project, "-k", selection, f"--run-on={run_on}", "--shrink-time=120")[1])
 
 
-@pytest.mark.parametrize("label", ["layer_norm", "in_place", "packed", "in_half", "stated_bound"])
+@pytest.mark.parametrize(
+    "label", ["layer_norm", "in_place", "packed", "in_half", "stated_bound", "fast_curves"]
+)
 def test_a_right_kernel_passes_under_both_compilers(results, label):
     first, second = (results[f"right_{label}_{compiler}"] for compiler in ("nvcc", "nvrtc"))
     assert (first.outcome, second.outcome) == ("passed", "passed"), first.text + second.text
@@ -117,7 +119,7 @@ def test_a_compile_error_names_a_line_that_exists(results, project):
 def test_shapes_reach_the_sizes_of_their_names(project, results, content, ran, summary):
     (project / "shapes.csv").write_text(content)
     finished, found = in_project(
-        project, "-k", "nvcc and right and not stated and not half", "--problems=shapes.csv"
+        project, "-k", "nvcc and right and not stated and not half and not curves", "--problems=shapes.csv"
     )
     counts = {name[6:-5]: each.properties.get("shapes") for name, each in _by_label(found).items()}
     assert ({name: count for name, count in counts.items() if count}, finished.returncode) == (ran, 0)

@@ -47,7 +47,15 @@ class Project:
         tools = Tools(find_cutlass(self.folder), self.toolkit, find_host_compiler())
         folders = [self.folder / each for each in include]
         kernel = SimpleNamespace(
-            name=name, symbol=name, build_weight=1, build_effort=1, include_folders=folders
+            name=name,
+            symbol=name,
+            build_weight=1,
+            build_effort=1,
+            include_folders=folders,
+            folders_of_cutlass=(),
+            has_one_source=False,
+            users_folders=(),
+            flags_for=lambda compiler: (),
         )
         return replace(TinyUnit(kernel, self.compiler(tools), Target(80)), **changes)
 

@@ -42,6 +42,14 @@ __global__ void dequantise(unsigned char const* packed, float const* scales, lon
 
 __global__ void arc(float const* x, float* y) { y[blockIdx.x] = acosf(x[blockIdx.x] / 16); }
 
+__global__ void curve(float const* x, float* y) {
+  float const v = x[blockIdx.x], size = fabsf(v) + 0.0625f;
+  float const each[] = {expf(v),     exp2f(v),     expm1f(v),    sinhf(v),    logf(size),  log2f(size),
+                        log10f(size), log1pf(size), sqrtf(size),  cbrtf(v),    atanf(v),    sinf(16 * v),
+                        cosf(16 * v), erff(v),      erfcf(v),     normcdff(v), 1 / (1 + expf(-v)), powf(size, 0.3f)};
+  for (int at = 0; at < 18; ++at) y[blockIdx.x * 18 + at] = each[at];
+}
+
 __global__ void quarter(float const* x, float* y) { y[blockIdx.x] = x[blockIdx.x] * 1e-38f / 4 * 1e38f; }
 
 __global__ void sum_in_half(__half const* x, float* y, int n) {
@@ -75,6 +83,7 @@ inline void look_up(void const* weights, float const* scales, long long const* r
 
 inline void twice(float const* x, float* y, int n) { scale<<<(n + 31) / 32, 32>>>(y, x, 2, n); }
 inline void arcs(float const* x, float* y, int n) { arc<<<n, 1>>>(x, y); }
+inline void curves(float const* x, float* y, int n) { curve<<<n, 1>>>(x, y); }
 inline void through_subnormals(float const* x, float* y, int n) { quarter<<<n, 1>>>(x, y); }
 inline void first_of_two(float const* x, float* y, int*, int n) { twice(x, y, n); }
 inline void ignores_one(float const* x, float const*, float* y, int n) { twice(x, y, n); }

@@ -1,6 +1,7 @@
 """The suite of tests/test_launch_functions.py. Each label says what its kernel is there to show."""
 
 import numpy as np
+from scipy import special
 
 from conformance import Scalar, Size, Suite, Tensor, UserKernel
 
@@ -27,6 +28,15 @@ def layer_norm(x, epsilon):
 def look_up(weights, scales, rows, k):
     codes = weights.reshape(-1, k, 2).swapaxes(1, 2).reshape(-1, k)
     return (codes * np.repeat(scales, 16, axis=1)[:, :k])[rows]
+
+
+def curves(x):
+    size = abs(x) + 0.0625
+    growing = [each(x) for each in (np.exp, np.exp2, np.expm1, np.sinh)]
+    of_size = [each(size) for each in (np.log, np.log2, np.log10, np.log1p, np.sqrt)]
+    bounded = [each(x) for each in (special.erf, special.erfc, special.ndtr, special.expit)]
+    others = [np.cbrt(x), np.arctan(x), np.sin(16 * x), np.cos(16 * x)]
+    return np.stack([*growing, *of_size, *others, *bounded, size ** np.float32(0.3)], axis=1)
 
 
 TOTAL = {"inputs": {"x": Tensor("f16", "n")}, "outputs": {"y": Tensor("f32")}, "reference": lambda x: x.sum()}
@@ -61,6 +71,13 @@ right = Suite(
         outputs={"d": Tensor("f32", "m k")},
         workspaces={"scratch": Tensor("u8", "pairs*k")},
         reference=look_up,
+    ),
+    own(
+        "right_fast_curves",
+        "my::curves",
+        flags="--use_fast_math",
+        outputs={"y": Tensor("f32", "n 18")},
+        reference=curves,
     ),
     own("right_in_half", "my::total", compute="f16", **TOTAL),
     own("right_stated_bound", "my::arcs", reference=lambda x: np.arccos(x / 16), bound=lambda y: 1e-6 * y),
