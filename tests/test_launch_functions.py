@@ -49,7 +49,7 @@ def _by_label(results):
 @pytest.fixture(scope="module")
 def results(project, run_on):
     selection = "nvcc or right or under_nvrtc or flushed"
-    return _by_label(in_project(project, "-k", selection, f"--run-on={run_on}", "--shrink-time=120")[1])
+    return _by_label(in_project(project, "-k", selection, f"--run-on={run_on}")[1])
 
 
 @pytest.mark.parametrize(
@@ -100,8 +100,9 @@ def test_nvcc_s_build_of_a_kernel_that_only_nvrtc_gets_wrong_passes(results):
     assert results["under_nvrtc_nvcc"].outcome == "passed"
 
 
-def test_a_failure_shrinks_to_the_edge_of_the_fault(results):
-    assert re.search(r"^smallest +n=41$", results["declines_nvcc"].text, re.MULTILINE)
+def test_a_failure_shrinks_to_the_edge_of_the_fault(project, run_on):
+    _, found = in_project(project, "-k", "declines_nvcc", f"--run-on={run_on}", "--shrink-time=120")
+    assert re.search(r"^smallest +n=41$", _by_label(found)["declines_nvcc"].text, re.MULTILINE)
 
 
 def test_a_compile_error_names_a_line_that_exists(results, project):
