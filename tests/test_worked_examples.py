@@ -51,11 +51,19 @@ def planted(example, fault, folder):
     return project, [f"--cutlass={headers}"]
 
 
-@pytest.mark.parametrize("example", FAULTS)
-def test_an_example_passes(example, run_on, tmp_path):
+@pytest.mark.parametrize(
+    ("example", "compilers"),
+    [
+        ("softmax", ["nvcc", "nvrtc"]),
+        ("experts", ["nvcc", "nvrtc"]),
+        ("scaled_mm", ["nvcc"]),
+        pytest.param("scaled_mm", ["nvrtc"], marks=needs_cores),
+    ],
+)
+def test_an_example_passes(example, compilers, run_on, tmp_path):
     project = shutil.copytree(CHECKOUT / "examples" / example, tmp_path / "mine")
-    finished, results = in_project(project, f"--run-on={run_on}")
-    assert [each.outcome for each in results.values()] == ["passed"] * 2, finished.stdout
+    finished, results = in_project(project, f"--run-on={run_on}", f"--compilers={','.join(compilers)}")
+    assert [each.outcome for each in results.values()] == ["passed"] * len(compilers), finished.stdout
 
 
 @pytest.mark.parametrize("fault", FAULTS["softmax"])
