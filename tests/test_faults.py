@@ -70,7 +70,7 @@ def test_a_case_that_fails_on_the_given_headers_catches_nothing(tmp_path):
     [
         (["BETWEEN_two_stages", "--run-on=cpu", "--compilers=nvrtc"], 0, "caught: race in"),
         (["stage_released_without", "--run-on=cpu", "--compilers=nvrtc"], 0, "caught: race in"),
-        (["tensor_memory_never", "--run-on=cpu", "--compilers=nvrtc"], 5, "not run: CUTLASS 4.2.0 leaves out"),
+        (["memory_never_freed", "--run-on=cpu", "--compilers=nvrtc"], 5, "not run: CUTLASS 4.2.0 leaves out"),
         (["barrierz"], 4, "Did you mean 'barriers'?"),
         (["--run-on=none"], 4, "a fault shows only in a run"),
     ],
