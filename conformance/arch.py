@@ -10,6 +10,7 @@ _SHARED_KIB = {50: 48, 60: 48, 61: 48, 70: 96, 75: 64, 80: 163, 89: 99, 90: 227,
 SHARED_BYTES = {arch: size << 10 for arch, size in _SHARED_KIB.items()}
 
 REGISTERS_PER_BLOCK = 64 << 10
+LARGEST_GRID = (2**31 - 1, 2**16 - 1, 2**16 - 1)
 WARP_SIZE = 32
 
 

@@ -3,7 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from math import prod
+from operator import gt
 
+from conformance.arch import LARGEST_GRID
 from conformance.buffers import Buffer, Bytes
 from conformance.execution.device import Device
 from conformance.execution.job_memory import JobMemory
@@ -76,11 +78,16 @@ class Executor(ABC):
         return entry_point.name
 
     def run(self, job: Job) -> list[Outputs]:
-        """The outputs of each of the job's launches."""
+        """The outputs of each of the job's launches. There are none if it was refused, and may be."""
         self.begin(job)
         memory = JobMemory(self.place)
         memory.add_operands(job.buffers)
-        steps = self._plan(memory)
+        try:
+            steps = self._plan(memory)
+        except Failure as failure:
+            if failure.kind is FailureKind.REFUSED and job.may_be_refused:
+                return []
+            raise
         results = [self._carry_out(steps, memory)]
         if not job.refills:
             # The kernel must have left its workspace ready for the next launch.
@@ -104,11 +111,15 @@ class Executor(ABC):
         job, recorder = self.job, Recorder(self.job, self, memory)
         call_plan(job.files[".so"], job.symbol, recorder, job.function)
         launches = [step for step in recorder.steps if isinstance(step, Launch)]
-        if not launches:
+        # If nothing is to be done, nothing need be launched. The outputs show whether that was so.
+        if not (launches or job.may_be_refused):
             raise Failure(FailureKind.VACUOUS, f"{job.author} launched no kernel")
         if empty := [launch for launch in launches if not prod(launch.grid + launch.block)]:
             raise Failure(FailureKind.FAULT, f"{job.author} asks for the empty grid {empty[0].grid}")
-        if job.grid_depth not in (None, depth := launches[0].grid[2]):
+        if large := [launch for launch in launches if any(map(gt, launch.grid, LARGEST_GRID))]:
+            headline = f"{job.author} asks for the grid {large[0].grid}, where CUDA allows {LARGEST_GRID}"
+            raise Failure(FailureKind.FAULT, headline)
+        if not job.may_be_refused and job.grid_depth not in (None, depth := launches[0].grid[2]):
             headline = (
                 f"CUTLASS's host code launched {depth} of the {job.grid_depth} slices or batches asked for"
             )

@@ -33,6 +33,8 @@ class Job:
     entry_points: Mapping[str, EntryPoint] = field(default_factory=dict)
     function: str = ""
     """The user's launch function, if the plan calls one."""
+    may_be_refused: bool = False
+    """Whether the host code may turn it down. The job then ends well, with no launches."""
 
     @property
     def author(self) -> str:

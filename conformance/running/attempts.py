@@ -41,13 +41,16 @@ class BuiltKernel:
     device: Device
     environment: Environment
 
-    def attempt(self, problem: Problem) -> list[Values] | Evidence:
-        """The outputs that matched exactly, or how it failed. Raises a failure that comes before the run."""
+    def attempt(self, problem: Problem) -> list[Values] | Evidence | None:
+        """The outputs that matched exactly, or how it failed. Raises a failure that comes before the run.
+
+        None says that CUTLASS refused a problem outside its limits.
+        """
         trial = self.environment.trials.get(self.family, self.kernel, problem)
         launches: list[Outputs] = []
         try:
-            launches = self._launch(trial)
-            return judge(trial.outputs, launches)
+            launches = self._launch(trial, problem.may_be_refused)
+            return judge(trial.outputs, launches) if launches else None
         except Failure as failure:
             return Evidence(problem, trial, failure, launches)
 
@@ -75,7 +78,7 @@ class BuiltKernel:
             return None
         return outcome if isinstance(outcome, Evidence) and outcome.failure.kind is kind else None
 
-    def _launch(self, trial: Trial) -> list[Outputs]:
+    def _launch(self, trial: Trial, may_be_refused: bool) -> list[Outputs]:
         job = Job(
             self.shim.files | self.binary.files,
             self.symbol,
@@ -87,5 +90,6 @@ class BuiltKernel:
             trial.refills,
             self.binary.entry_points,
             trial.function,
+            may_be_refused,
         )
         return self.environment.sandbox(self.device).run(job)

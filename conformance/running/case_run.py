@@ -16,7 +16,7 @@ from conformance.running.build_checks import (
 from conformance.running.environment import Environment
 from conformance.running.issue_policy import IssuePolicy
 from conformance.running.problem_sources import FamilyProblems, ProblemSource, ShapeProblems
-from conformance.running.record import NEEDS, CaseRecord
+from conformance.running.record import NEEDS, REFUSED, RIGHT_OUTSIDE_LIMITS, CaseRecord
 from conformance.testgen.cases import Case
 from conformance.testgen.family import BuildFacts
 from conformance.testgen.problem import Problem
@@ -63,7 +63,8 @@ class CaseRun:
             raise first
         if failures:
             raise self._policy.excuse(failures[0])
-        if not self._record.problems_run:
+        # A witness whose problems are all refused has shown that its issue is mended.
+        if not (self._record.problems_run or (self._case.witnesses and self._record.has_tried_limits)):
             raise Failure(FailureKind.VACUOUS, "no problem ran")
         self._policy.refuse_an_unexpected_pass(has_run=True)
         self._record.note_pass()
@@ -183,9 +184,14 @@ class CaseRun:
         except Failure as failure:
             failure.details = context | failure.details
             raise
-        self._record.note_problem(self._built.device)
-        source.note_run(problem, [] if isinstance(outcome, Evidence) else outcome)
+        if problem.may_be_refused and not isinstance(outcome, Evidence):
+            self._record.count(REFUSED if outcome is None else RIGHT_OUTSIDE_LIMITS)
+            return
+        self._record.note_problem(self._built.device, problem.needs_gpu)
+        source.note_run(problem, outcome if isinstance(outcome, list) else [])
         if isinstance(outcome, Evidence):
+            if problem.may_be_refused:
+                context["limit"] = "CUTLASS need not take this problem, but it did not refuse it"
             outcome.failure.details = (
                 {"problem": outcome.trial.description} | context | outcome.failure.details
             )

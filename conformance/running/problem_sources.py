@@ -31,11 +31,12 @@ class ProblemSource(ABC):
 
 
 class FamilyProblems(ProblemSource):
-    """The family's own problems. They are the same on every machine, so their outputs make the digest."""
+    """The family's own problems. Those that are the same on every machine make the digest."""
 
     def __init__(self, built: BuiltKernel, facts: BuildFacts, record: CaseRecord) -> None:
         self._built, self._record = built, record
-        self.problems = list(built.family.problems(built.kernel, facts))
+        every = built.family.problems(built.kernel, facts)
+        self.problems = [problem for problem in every if built.device.is_gpu or not problem.needs_gpu]
 
     def prepare(self) -> None:
         built = self._built
@@ -43,12 +44,14 @@ class FamilyProblems(ProblemSource):
             built.environment.trials.draw_ahead(built.family, built.kernel, self.problems)
 
     def note_run(self, problem: Problem, exact_outputs: Sequence[Values]) -> None:
-        if not problem.is_sized_by_device:
+        if not (problem.is_sized_by_device or problem.needs_gpu):
             self._record.digest(exact_outputs)
 
     def leaves_out(self, problem: Problem, cause: Exception) -> bool:
         if is_left_out := isinstance(cause, DoesNotFit) and "far" in problem.classes:
             self._record.note_set_aside("far", NO_ROOM)
+        elif is_left_out := isinstance(cause, TooLargeForTheCpu) and problem.may_be_refused:
+            self._record.note_set_aside(str(problem.outside), "accepted, and too large for the CPU")
         return is_left_out
 
 

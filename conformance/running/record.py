@@ -15,6 +15,10 @@ SHAPES = "shapes"
 """The property that counts the shapes of `--problems` that ran."""
 NEEDS = "needs"
 """The property of a case that went to the CPU: what the GPU at hand is not."""
+REFUSED, RIGHT_OUTSIDE_LIMITS = "outside_refused", "outside_right"
+"""The properties that count the problems outside CUTLASS's limits. `problems` leaves those out."""
+GPU_PROBLEMS = "gpu_problems"
+"""The property that counts those of `problems` which the CPU would not have run."""
 NO_ROOM = "too few addresses on the device"
 
 _RESOURCES = ("registers", "spill_bytes", "shared_bytes")
@@ -50,9 +54,15 @@ class CaseRecord:
     def note_resources(self, read_from_binary: Mapping[str, int]) -> None:
         self.properties |= {name: read_from_binary[name] for name in _RESOURCES if name in read_from_binary}
 
-    def note_problem(self, device: Device) -> None:
+    def note_problem(self, device: Device, needs_gpu: bool = False) -> None:
         self.problems_run += 1
         self.properties |= {"ran_on": device.name, "problems": self.problems_run}
+        if needs_gpu:
+            self.count(GPU_PROBLEMS)
+
+    @property
+    def has_tried_limits(self) -> bool:
+        return bool(self._counts[REFUSED] or self._counts[RIGHT_OUTSIDE_LIMITS])
 
     def count(self, name: str) -> None:
         self._counts[name] += 1

@@ -69,7 +69,7 @@ class Family(ABC, Generic[K, P]):
 
     @abstractmethod
     def problems(self, kernel: K, built: BuildFacts) -> Iterable[P]:
-        """Each has a purpose of its own, and CUTLASS must accept them all."""
+        """Each has a purpose of its own, and CUTLASS must accept all but those `outside` a limit."""
 
     @abstractmethod
     def trial(self, kernel: K, problem: P, random: np.random.Generator) -> Trial:

@@ -35,7 +35,7 @@ class TrialStore:
         self._turn_to(kernel)
         for problem in problems:
             if problem not in self._trials and problem not in self._ahead:
-                thread = self._threads[problem.is_sized_by_device]
+                thread = self._threads[problem.is_sized_by_device or problem.needs_gpu]
                 self._ahead[problem] = thread.submit(self._draw, family, kernel, problem)
 
     def get(self, family: AnyFamily, kernel: Kernel, problem: Problem) -> Trial:
