@@ -77,6 +77,27 @@ def _parser() -> _Parser:
         *("data_seed", "kernel_timeout", "compile_timeout", "sanitize"),
     )
 
+    hunt = add_command("hunt", help="test random kernels on random problems, for a given time")
+    hunt.add_argument("--minutes", type=float, required=True, metavar="N", help="how long to hunt")
+    hunt.add_argument("--cases", type=int, metavar="N", help="end sooner, once this many have been tested")
+    hunt.add_argument(
+        "-k", default="", metavar="EXPRESSION", help="only cases whose names match, as in pytest"
+    )
+    hunt.add_argument(
+        "--junitxml",
+        "--junit-xml",
+        type=Path,
+        default=Path("reports/hunt.xml"),
+        metavar="FILE",
+        help="(default: reports/hunt.xml)",
+    )
+    options.add_options(
+        hunt.add_argument,
+        *("run_on", "compilers", "cutlass", "cuda_home", "target", "kernel_cache", "data_seed"),
+        *("kernel_timeout", "compile_timeout", "shrink_time", "known_issues", "random_problems", "sanitize"),
+    )
+    hunt.set_defaults(random_problems="24")
+
     cache = add_command("cache", help="show the kernel cache, and with a limit prune it")
     cache.add_argument("--keep-days", type=float, metavar="N", help="remove what was not used for this long")
     cache.add_argument(
@@ -116,6 +137,8 @@ def _dispatch(arguments: list[str]) -> int:
             return commands.cache(options.read_settings(given), given.keep_days, given.keep_gb)
         case "faults":
             return commands.faults(options.read_settings(given), given.words)
+        case "hunt":
+            return commands.hunt(given)
         case "digests":
             return commands.digests(*given.files)
         case _:

@@ -16,6 +16,9 @@ from conformance.errors import UsageError, unknown
 from conformance.execution.fitness import check_access, check_driver
 from conformance.faults.campaign import Outcome, run_campaign, score
 from conformance.faults.catalogue import Fault, catalogue
+from conformance.hunt.campaign import run_hunt
+from conformance.hunt.name_filter import NameFilter
+from conformance.hunt.results import Results
 from conformance.kernels.source import Side, render
 from conformance.plugin.journaling import open_journal_for
 from conformance.reporting.diff import compare_compilers, compare_runs
@@ -23,6 +26,7 @@ from conformance.reporting.digests import compare_digests
 from conformance.reporting.merge import merge
 from conformance.reporting.report import Report
 from conformance.running.environment import Environment, find_gpu
+from conformance.running.options import read_settings
 from conformance.running.settings import Settings
 from conformance.testgen.cases import cases_of, parse_cases
 from conformance.testgen.known_issues.files import shipped_issues
@@ -157,6 +161,20 @@ def faults(settings: Settings, words: list[str]) -> int:
         return pytest.ExitCode.NO_TESTS_COLLECTED
     is_green = all(result.is_as_expected for result in results)
     return pytest.ExitCode.OK if is_green else pytest.ExitCode.TESTS_FAILED
+
+
+def hunt(given: argparse.Namespace) -> int:
+    # First, so that whatever goes wrong, an earlier hunt's file does not stand for this one.
+    results = Results(given.junitxml)
+    if not 0 < given.minutes < math.inf:
+        raise UsageError("--minutes takes a number above 0.")
+    if given.cases is not None and given.cases < 1:
+        raise UsageError("--cases takes a whole number from 1 up.")
+    settings, names = read_settings(given), NameFilter(given.k)
+    try:
+        return run_hunt(settings, names, results, given.minutes, given.cases)
+    except KeyboardInterrupt:
+        return pytest.ExitCode.INTERRUPTED
 
 
 def doctor(settings: Settings) -> int:

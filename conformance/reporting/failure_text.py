@@ -78,6 +78,8 @@ def _rerun(case: Case, settings: Settings, node: str) -> str:
         ["pytest", "-p", "conformance.plugin", node] if needs_its_suite else ["conformance", "run", case.name]
     )
     words += ["--data-seed", str(settings.data_seed)]
+    if settings.random_problems:
+        words += ["--random-problems", str(settings.random_problems)]
     for name in ("run_on", "target", "cutlass", "cuda_home", "kernel_timeout", "sanitize", "problems"):
         if (value := getattr(settings, name)) != getattr(Settings, name):
             words.append(f"--{name.replace('_', '-')}={value}")

@@ -10,12 +10,13 @@ from xml.sax.saxutils import quoteattr
 
 from conformance.reporting.junit import FORMAT, RUN_PROPERTY_PREFIX, UNFINISHED
 
+_CLOSING = b"</testsuite></testsuites>\n"
 # An error, so that readers other than ours do not take the file for green either.
 _ENDING = (
     f'<testcase classname="conformance" name="{UNFINISHED}">'
     '<error message="the run has not finished">the run has not finished</error>'
-    "</testcase></testsuite></testsuites>\n"
-).encode()
+    "</testcase>"
+).encode() + _CLOSING
 
 
 class Journal:
@@ -72,7 +73,12 @@ class Journal:
             file.write(text + _ENDING)
         self._end = end + len(text)
 
-    def _rewrite(self) -> None:
+    def finish(self, run_properties: Mapping[str, str]) -> None:
+        """Makes it the file of a run that reached its end, where pytest writes none."""
+        self._run_properties |= run_properties
+        self._rewrite(_CLOSING)
+
+    def _rewrite(self, ending: bytes = _ENDING) -> None:
         run_properties = "".join(
             f"<property name={quoteattr(RUN_PROPERTY_PREFIX + name)} value={quoteattr(value)}/>"
             for name, value in self._run_properties.items()
@@ -81,7 +87,7 @@ class Journal:
         head = f"{start}<properties>{run_properties}</properties>".encode()
         content = b"".join([head, *self._earlier.values(), *self._added])
         try:
-            self.draft.write_bytes(content + _ENDING)
+            self.draft.write_bytes(content + ending)
             self.adopt_draft()
         finally:
             self.discard_draft()

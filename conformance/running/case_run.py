@@ -15,7 +15,7 @@ from conformance.running.build_checks import (
 )
 from conformance.running.environment import Environment
 from conformance.running.issue_policy import IssuePolicy
-from conformance.running.problem_sources import FamilyProblems, ProblemSource, ShapeProblems
+from conformance.running.problem_sources import FamilyProblems, ProblemSource, RandomProblems, ShapeProblems
 from conformance.running.record import NEEDS, REFUSED, RIGHT_OUTSIDE_LIMITS, CaseRecord
 from conformance.testgen.cases import Case
 from conformance.testgen.family import BuildFacts
@@ -132,6 +132,9 @@ class CaseRun:
 
     def _problem_sources(self, facts: BuildFacts) -> list[ProblemSource]:
         sources: list[ProblemSource] = [FamilyProblems(self._built, facts, self._record)]
+        # A witness must fail in a listed way, which only its own problems are known to do.
+        if self._environment.settings.random_problems and not self._case.witnesses:
+            sources.append(RandomProblems(self._built, sources[0].problems, self._record))
         if shapes := self._environment.shapes_of(self._case):
             sources.append(ShapeProblems(self._built, shapes, self._record))
         every = [problem for source in sources for problem in source.problems]
@@ -182,6 +185,8 @@ class CaseRun:
         try:
             outcome = self._built.attempt(problem)
         except Failure as failure:
+            if source.leaves_out(problem, failure):
+                return
             failure.details = context | failure.details
             raise
         if problem.may_be_refused and not isinstance(outcome, Evidence):

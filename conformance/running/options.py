@@ -18,6 +18,7 @@ from conformance.testgen.shards import Shard
 from conformance.testgen.suite import Level
 
 _LONGEST_TIMEOUT = 24 * 3600
+_MOST_RANDOM_PROBLEMS = 10_000
 
 
 def _one_of(what: str, choices: Collection[str], text: str) -> str:
@@ -43,6 +44,12 @@ def _path(text: str) -> Path:
 def _seed(text: str) -> int:
     if not re.fullmatch(r"[0-9]{1,20}", text):
         raise UsageError(f"{text!r} is not a whole number from 0 up, of at most 20 digits.")
+    return int(text)
+
+
+def _count_of_problems(text: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,20}", text) or int(text) > _MOST_RANDOM_PROBLEMS:
+        raise UsageError(f"{text!r} is not a whole number from 0 to {_MOST_RANDOM_PROBLEMS}.")
     return int(text)
 
 
@@ -88,6 +95,11 @@ _OPTIONS: dict[str, tuple[Callable[[str], object], str, str]] = {
     ),
     "known_issues": (_path, "FILE", "adds your known issues to the shipped ones; may be repeated"),
     "problems": (_path, "FILE", "a CSV file of shapes (m, n, k) that every GEMM case runs too"),
+    "random_problems": (
+        _count_of_problems,
+        "N",
+        "how many random problems each case runs after its own (default: 0, and 24 in a hunt)",
+    ),
     "shard": (Shard.parse, "I/N", "runs one of N disjoint parts of the selection; I counts from 1"),
     "sanitize": (
         partial(_one_of, "sanitizer", TOOLS),

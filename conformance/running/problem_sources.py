@@ -1,4 +1,4 @@
-"""Where a case's problems come from: its family, and the user's file of shapes."""
+"""Where a case's problems come from: its family, the user's file of shapes, and chance."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -7,9 +7,13 @@ from conformance.reference.casts import Values
 from conformance.running.attempts import BuiltKernel
 from conformance.running.record import NO_ROOM, SHAPES, CaseRecord
 from conformance.testgen.family import BuildFacts, LeftOut, OfferedShape
+from conformance.testgen.hunting.problems import random_problems
 from conformance.testgen.problem import Problem
 from conformance.testgen.shapes.files import UserShape
-from conformance.verdict import DoesNotFit, TooLargeForTheCpu
+from conformance.verdict import DoesNotFit, Failure, FailureKind, TooLargeForTheCpu
+
+RANDOM, RANDOM_LEFT_OUT = "random_problems", "random_problems_left_out"
+"""The properties that count the random problems that ran, and those that could not."""
 
 
 class ProblemSource(ABC):
@@ -27,7 +31,7 @@ class ProblemSource(ABC):
 
     @abstractmethod
     def leaves_out(self, problem: Problem, cause: Exception) -> bool:
-        """Whether the case goes on without a problem that the device cannot take. If so, it is recorded."""
+        """Whether the case goes on without a problem that could not be run. If so, it is recorded."""
 
 
 class FamilyProblems(ProblemSource):
@@ -78,4 +82,28 @@ class ShapeProblems(ProblemSource):
     def leaves_out(self, problem: Problem, cause: Exception) -> bool:
         if is_left_out := isinstance(cause, TooLargeForTheCpu | DoesNotFit):
             self._record.count(LeftOut.TOO_LARGE.value)
+        return is_left_out
+
+
+class RandomProblems(ProblemSource):
+    """Those of `--random-problems`: variations of the family's own. They stay out of the digest."""
+
+    def __init__(self, built: BuiltKernel, own: Sequence[Problem], record: CaseRecord) -> None:
+        self._built, self._record, settings = built, record, built.environment.settings
+        self.problems = list(
+            random_problems(built.family, built.kernel, own, settings.data_seed, settings.random_problems)
+        )
+        record.properties[RANDOM] = 0
+
+    def prepare(self) -> None:
+        """They can be many, so none is drawn ahead."""
+
+    def note_run(self, problem: Problem, exact_outputs: Sequence[Values]) -> None:
+        self._record.count(RANDOM)
+
+    def leaves_out(self, problem: Problem, cause: Exception) -> bool:
+        """Chance may choose extents and scalars for which no operands could show an error."""
+        has_no_operands = isinstance(cause, Failure) and cause.kind is FailureKind.VACUOUS
+        if is_left_out := has_no_operands or isinstance(cause, TooLargeForTheCpu):
+            self._record.count(RANDOM_LEFT_OUT)
         return is_left_out

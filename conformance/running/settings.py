@@ -35,3 +35,4 @@ class Settings:
     problems: Path | None = None
     compile_timeout: float = 900
     resume: Path | None = None
+    random_problems: int = 0

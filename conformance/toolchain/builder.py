@@ -115,12 +115,12 @@ class Builder:
         start = last_report = time.monotonic()
         with ThreadPoolExecutor(cores) as pool:
             try:
-                pending = {pool.submit(self._build_batch, batch, processes): batch for batch in batches}
+                pending = {pool.submit(self.build_batch, batch, processes): batch for batch in batches}
                 while pending:
                     for future in wait(pending, _SECONDS_BETWEEN_REPORTS, FIRST_COMPLETED).done:
                         del pending[future]
                         for retry in future.result():
-                            pending[pool.submit(self._build_batch, retry, processes)] = retry
+                            pending[pool.submit(self.build_batch, retry, processes)] = retry
                     now = time.monotonic()
                     if not pending or now - last_report >= _SECONDS_BETWEEN_REPORTS:
                         done, last_report = len(units) - sum(map(len, pending.values())), now
@@ -128,8 +128,8 @@ class Builder:
             finally:
                 processes.cancel()
 
-    def _build_batch(self, batch: Batch, processes: ProcessGroup) -> list[Batch]:
-        """Returns the smaller batches to try if this one fails."""
+    def build_batch(self, batch: Batch, processes: ProcessGroup) -> list[Batch]:
+        """Builds units of one recipe in one compile. Returns the smaller batches to try if that fails."""
         # Another run that shares the cache may have got there first.
         batch = list(filter(self._is_missing, batch))
         if not batch:

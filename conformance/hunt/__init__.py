@@ -1,0 +1,1 @@
+"""`conformance hunt`: random kernels on random problems, for as long as there is time."""

@@ -1,0 +1,43 @@
+"""Random convolutions for Hopper, and their problems."""
+
+from random import Random
+
+from conformance.kernels.families.collective_conv.kernel import (
+    CollectiveConv,
+    CollectiveConv2d,
+    CollectiveConv3d,
+)
+from conformance.kernels.nearest import Fields
+from conformance.reference.families.conv import Operator
+from conformance.testgen.families.collective.hunting import collective_fields
+from conformance.testgen.families.collective_conv import _is_offered
+from conformance.testgen.families.conv.hunting import random_convolution
+from conformance.testgen.families.conv.problems import ConvProblem, Sizes
+from conformance.testgen.hunting.choices import Choices
+from conformance.testgen.hunting.spaces import Space
+
+_OF_THE_GEMM = (
+    "arch",
+    "a",
+    "b",
+    "output",
+    "accumulator",
+    "compute",
+    "activation",
+    "tile",
+    "cluster",
+    "stages",
+)
+
+
+def _fields(choices: Choices) -> Fields:
+    gemm = collective_fields(choices, archs=[90])
+    return {name: gemm[name] for name in _OF_THE_GEMM} | {"operator": choices.theme("operator", Operator)}
+
+
+def random_problem(kernel: CollectiveConv, pattern: ConvProblem, random: Random) -> ConvProblem | None:
+    problem = random_convolution(Sizes(kernel.gemm, kernel.operator, kernel.rank), pattern, random)
+    return problem if problem and _is_offered(problem) else None
+
+
+SPACES = (Space(CollectiveConv2d, 3, _fields, weight=0.7), Space(CollectiveConv3d, 3, _fields, weight=0.5))
