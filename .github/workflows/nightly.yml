@@ -66,6 +66,44 @@ jobs:
           path: reports
           overwrite: true
 
+  hunt:
+    strategy:
+      fail-fast: false
+      matrix:
+        gpu: [a100, h100]
+    runs-on: [self-hosted, "${{ matrix.gpu }}"]
+    timeout-minutes: 90
+    container:
+      image: nvidia/cuda:13.0.1-devel-ubuntu24.04
+      options: --gpus all
+    env:
+      DEBIAN_FRONTEND: noninteractive
+      CUDA_HOME: /usr/local/cuda
+      CUTLASS_PATH: cutlass
+    steps:
+      - run: apt-get update && apt-get install --yes git make g++ python3-venv
+      - uses: actions/checkout@v6
+      - uses: actions/checkout@v6
+        with:
+          repository: NVIDIA/cutlass
+          ref: v4.7.0
+          path: cutlass
+          sparse-checkout: |
+            include
+            tools/util/include
+      - run: make setup
+      - name: Hunt
+        # The run's id is a new seed each night, and stays the same if the job is run again.
+        run: exec .venv/bin/conformance hunt --minutes 60 --run-on gpu --data-seed "$GITHUB_RUN_ID"
+      - if: ${{ !cancelled() }}
+        run: .venv/bin/conformance report reports/hunt.xml --markdown "$GITHUB_STEP_SUMMARY"
+      - uses: actions/upload-artifact@v6
+        if: ${{ always() }}
+        with:
+          name: hunt-${{ matrix.gpu }}
+          path: reports
+          overwrite: true
+
   report:
     needs: shard
     if: ${{ !cancelled() }}

@@ -3,7 +3,6 @@
 import math
 import os
 import signal
-import threading
 import time
 import uuid
 from collections.abc import Iterator
@@ -56,9 +55,9 @@ def run_hunt(
     hunt = _Hunt(Lots(environment, names), pipeline, results, start, most_cases or math.inf)
     with _interruptions() as interrupted:
         hunt.run(start + 60 * minutes, interrupted)
-        if not interrupted.is_set():
+        if not interrupted:
             results.finish()
-    return hunt.conclude(names, interrupted.is_set())
+    return hunt.conclude(names, bool(interrupted))
 
 
 class _Hunt:
@@ -67,10 +66,10 @@ class _Hunt:
         self._sequence, self._room = iter(lots), room
         self._drawn, self._has_drawn_all = 0, False
 
-    def run(self, deadline: float, interrupted: threading.Event) -> None:
+    def run(self, deadline: float, interrupted: list[int]) -> None:
         pipeline, last_report = self._pipeline, self._start
         try:
-            while (now := time.monotonic()) < deadline + _GRACE_SECONDS and not interrupted.is_set():
+            while (now := time.monotonic()) < deadline + _GRACE_SECONDS and not interrupted:
                 may_draw = now < deadline and self._drawn < self._room and not self._has_drawn_all
                 if now >= deadline:
                     pipeline.stop_compiling()
@@ -149,13 +148,13 @@ def _most_workers(device: Device, cores: int) -> int:
 
 
 @contextmanager
-def _interruptions() -> Iterator[threading.Event]:
-    """Ctrl-C and SIGTERM only set the event, so that neither can strike while processes are being ended."""
-    event = threading.Event()
+def _interruptions() -> Iterator[list[int]]:
+    """Ctrl-C and SIGTERM only join the list, so that neither can strike while processes are being ended."""
+    received = list[int]()
     heeded = [each for each in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(each) != signal.SIG_IGN]
-    earlier = {number: signal.signal(number, lambda *_: event.set()) for number in heeded}
+    earlier = {number: signal.signal(number, lambda sent, _: received.append(sent)) for number in heeded}
     try:
-        yield event
+        yield received
     finally:
         for number, handler in earlier.items():
             signal.signal(number, handler)
