@@ -62,3 +62,7 @@ ELEMENTS = {
         *(s4, u4, s8, u8, s32),
     )
 }
+
+# Only a `Conversion` has these. ELEMENTS leaves them out, because it lists what an operand can hold.
+s2 = Element("s2", "cutlass::int2b_t", 2, "signed", 1, "int2")
+u2 = Element("u2", "cutlass::uint2b_t", 2, "unsigned", 2, "uint2")

@@ -106,11 +106,13 @@ def between_floats(
     return _convert(operands, function, result, source)
 
 
-@spelling(r"cvt\.(rn|rz)\.(b?f16)x2\.f32")
-def pair_of_floats(operands: Operands, mode: str, half: str) -> Step:
+@spelling(r"cvt\.(rn|rz)(\.satfinite)?\.(b?f16)x2\.f32")
+def pair_of_floats(operands: Operands, mode: str, saturates: str | None, half: str) -> Step:
     dtype = DTYPES[half]
+    largest = float(float_limits(dtype).max)
 
     def converted(a: Array) -> Array:
+        a = np.clip(a, -largest, largest) if saturates else a
         value = a.astype(dtype) if mode == "rn" else rounding.narrow(a.astype(np.float64), dtype, mode)
         return rounding.canonical(value).view(np.uint16).astype(np.uint32)
 

@@ -1,0 +1,1 @@
+"""One of CUTLASS's numeric converters, applied to many values."""
