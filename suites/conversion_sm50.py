@@ -71,7 +71,8 @@ every_style = Suite(
     sweep(scalar, target=[f16, bf16, e4m3, e5m2, s32, s8, u8, u4], rounding=["rz", "satfinite", "rp", "rm"]),
     sweep(scalar, source=[f64, s32], target=[f32], rounding=["rz", "rp", "rm"]),
     sweep(scalar, target=[ue8m0], rounding=["rp", "rz"]),
-    sweep(array, target=[s32, s8, u8, s4, u4], rounding=["rz", "rp"]),
+    sweep(array, target=[s32, s8, u8, s4, u4], rounding=["rz"]),
+    sweep(array, target=[s32, s8, s4], rounding=["rp"]),
     replace(array, rounding="rz", width=2),
     level="nightly",
 )

@@ -120,7 +120,8 @@ class FloatFormat:
         if self.specials == "ieee":
             values[magnitudes == self.last_number] = np.inf
         values[magnitudes > self.last_number] = np.nan
-        return np.where(codes >> np.uint64(self.bits - self.is_signed), -values, values)
+        is_negative = codes >> np.uint64(self.bits - 1) if self.is_signed else 0
+        return np.asarray(np.where(is_negative, -values, values))
 
     def codes(self, values: Values) -> Codes:
         """For values that the type holds."""
@@ -185,7 +186,7 @@ def rounded(values: Values, to: Format, rounding: Rounding) -> Values:
                 goes_away = (rest >= 0.5) & (np.abs(values) >= to.smallest_normal)
             case _:
                 goes_away = (rest > 0) & _points_away(values, rounding)
-        return np.copysign(np.ldexp(below + goes_away, steps), values)
+        return np.asarray(np.copysign(np.ldexp(below + goes_away, steps), values))
 
 
 def _points_away(values: Values, rounding: Rounding) -> NDArray[np.bool_]:
