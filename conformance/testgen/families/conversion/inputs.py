@@ -27,9 +27,9 @@ def fixed_inputs(source: Element, target: Element) -> Codes:
         return _landmarks(given)
     turns = _codes_near(given, _turning_points(wanted))
     neighbours = [turns + np.uint64(steps * _last_place(given) % 2**64) for steps in (-1, 0, 1)]
-    every: Codes = np.concatenate([_landmarks(given), *neighbours]) & np.uint64((1 << given.bits) - 1)
+    every = np.concatenate([_landmarks(given), *neighbours]) & np.uint64((1 << given.bits) - 1)
     every.sort()
-    return every[np.append(True, every[1:] != every[:-1])]
+    return np.asarray(every[np.append(True, every[1:] != every[:-1])])
 
 
 def random_inputs(source: Element, target: Element, random: np.random.Generator) -> Codes:
