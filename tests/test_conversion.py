@@ -24,7 +24,7 @@ from conformance.testgen.registry import family_of, parse_kernel
 from conformance.verdict import Failure
 from tests.kernels import problems_of
 from tests.planted import edited_headers
-from tests.support import conformance, read_junit
+from tests.support import conformance, needs_gpu, read_junit
 
 INF, NAN = np.inf, np.nan
 HALVES = Conversion(arch=50, source=f32, target=f16)
@@ -247,9 +247,9 @@ def test_a_failure_names_the_lanes(run):
     assert "only in lane 4\n" in _result(run, FAULTS["odd_element_from_first_lane"].kernel).text
 
 
-def test_the_reproducer_builds_and_on_a_gpu_sees_the_sign_of_zero(run, run_on):
+@needs_gpu
+def test_the_reproducer_sees_the_sign_of_zero_on_a_gpu(run):
     lines = _result(run, FAULTS["tf32_loses_negative_zero"].kernel).text.splitlines()
     command = next(line for line in lines if line.startswith("reproducer")).removeprefix("reproducer")
     ending = subprocess.run(command, shell=True, cwd=run[0], capture_output=True, text=True)
-    endings = ["FAULT"] if run_on == "gpu" else ["FAULT", "cannot run"]
-    assert (ending.stdout.splitlines() or [ending.stderr])[-1].split(":")[0] in endings
+    assert "FAULT: 1 of 1 elements of results differ" in ending.stdout, ending.stdout + ending.stderr
