@@ -50,11 +50,17 @@ class Buffer:
     is_workspace: bool = False
     addresses: tuple[Address, ...] = ()
     """If there are any, the payload is these as 64-bit pointers. Only an executor knows their values."""
+    skew: int = 0
+    """By how many bytes the pointer misses its alignment."""
 
     @classmethod
     def of_addresses(cls, name: str, addresses: Sequence[Address]) -> "Buffer":
         """An array of pointers, such as a batched or grouped kernel takes."""
-        return replace(cls.whole(name, np.zeros(8 * len(addresses), np.uint8), 8), addresses=tuple(addresses))
+        return replace(cls.of_nulls(name, len(addresses)), addresses=tuple(addresses))
+
+    @classmethod
+    def of_nulls(cls, name: str, count: int) -> "Buffer":
+        return cls.whole(name, np.zeros(8 * count, np.uint8), 8)
 
     def resolved(self, pointers: Mapping[str, int]) -> "Buffer":
         """Returns the buffer with its addresses filled in, given where the other buffers lie."""
@@ -91,7 +97,7 @@ class Buffer:
     def pointer_below(self, limit: int) -> int:
         """The highest address at which the buffer is aligned and ends by `limit`."""
         end = int(self.window_starts[-1]) + self.window_bytes
-        return (limit - end) // self.alignment * self.alignment
+        return (limit - end - self.skew) // self.alignment * self.alignment + self.skew
 
     @cached_property
     def content(self) -> Bytes:

@@ -81,6 +81,9 @@ class Recorder:
     def buffer(self, name: str) -> int:
         return _asked("buffer", name, self._memory.pointers)
 
+    def has_buffer(self, name: str) -> bool:
+        return name in self._memory.pointers
+
     def allocate(self, name: str, bytes: int) -> int | None:
         return self._memory.allocate(name, bytes) if bytes else None
 

@@ -40,11 +40,15 @@ def _c_type(spelling: str) -> Any:
 
 
 @cache
+def _header() -> str:
+    return (files("conformance.kernels") / "templates" / "harness.cuh").read_text()
+
+
+@cache
 def interface() -> tuple[Call, ...]:
     """The members of `Harness`, in order."""
-    header = (files("conformance.kernels") / "templates" / "harness.cuh").read_text()
     calls = []
-    for result, name, declared in _MEMBER.findall(header):
+    for result, name, declared in _MEMBER.findall(_header()):
         parameters = [each.strip().rsplit(" ", 1) for each in declared.split(",") if each]
         prototype = ctypes.CFUNCTYPE(_c_type(result), *(_c_type(kind) for kind, _ in parameters))
         calls.append(Call(name, tuple(label for _, label in parameters), prototype))
@@ -87,6 +91,8 @@ def call_plan(library: Path, symbol: str, answers: object, function: str = "") -
         raise errors[0]
     if refusal:
         cause = refusal.decode(errors="replace")
+        if f'kLateFailure = "{cause}"' in _header():
+            raise Failure(FailureKind.FAULT, cause)
         raise Failure(FailureKind.REFUSED, f"{function or 'CUTLASS'} refused a legal problem: {cause}")
 
 

@@ -65,6 +65,7 @@ def write_program(evidence: Evidence, case: Case, environment: Environment, fold
             for name, value in (trial.arguments | {"multiprocessors": device.multiprocessors}).items()
         },
         trial=trial,
+        may_be_refused=evidence.problem.may_be_refused,
         outputs=list(map(_limits, trial.outputs)),
         seconds=math.ceil(environment.settings.kernel_timeout),
     )

@@ -4,6 +4,8 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
+import numpy as np
+
 from conformance.execution.device import Device
 from conformance.reference.casts import Values
 from conformance.running.environment import Environment
@@ -74,7 +76,8 @@ class CaseRecord:
 
     def digest(self, exact_outputs: Iterable[Values]) -> None:
         for values in exact_outputs:
-            self._digest.update(values.tobytes())
+            # Devices differ in which NaN they make.
+            self._digest.update(np.where(np.isnan(values), np.nan, values).tobytes())
             self._has_digest = True
 
     def note_pass(self) -> None:

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from functools import partial
 from typing import ClassVar, TypeVar
 
 from conformance.elements import e4m3, e5m2, f16
 from conformance.reference.epilogues import LinearEpilogue
-from conformance.testgen.problem import Problem, ProblemClasses
+from conformance.testgen.problem import LIMIT_CLASSES, Problem, ProblemClasses
 
 
 class Data(StrEnum):
@@ -22,6 +23,30 @@ class Data(StrEnum):
     SATURATING = "integers that overflow D"
     REAL = "real values"
     UNROUNDED = "real values that the mainloop rounds"
+    NANS = "integers among which are NaNs and -0"
+    INFINITIES = "integers among which are infinities and zeros"
+    SUBNORMAL = "subnormal values"
+    LARGEST = "largest finite values"
+
+
+SPECIAL_CLASSES = {
+    Data.NANS: "nans",
+    Data.INFINITIES: "infinities",
+    Data.SUBNORMAL: "subnormals",
+    Data.LARGEST: "largest_values",
+}
+
+
+class Scalars(StrEnum):
+    """How a kernel gets alpha and beta."""
+
+    BY_VALUE = "by_value"
+    BY_POINTER = "by_pointer"
+    PER_BATCH = "per_batch"
+
+
+BATCH_FACTORS = ((1, 0), (-1, 1), (1, -1))
+"""Alpha and beta of each batch, as multiples of the problem's. The first batch alone does not read C."""
 
 
 class Strides(StrEnum):
@@ -46,6 +71,11 @@ class CombinationProblem(Problem):
         "saturating": lambda p: p.data is Data.SATURATING,
         "rounding": lambda p: p.data is Data.ROUNDING,
         "real_values": lambda p: p.has_real_values,
+        **{name: partial(lambda data, p: p.data is data, data) for data, name in SPECIAL_CLASSES.items()},
+        "device_scalars": lambda p: p.scalars is not Scalars.BY_VALUE,
+        "batch_scalars": lambda p: p.scalars is Scalars.PER_BATCH,
+        "null_c": lambda p: p.null_c,
+        **LIMIT_CLASSES,
     }
 
     m: int
@@ -58,6 +88,12 @@ class CombinationProblem(Problem):
     nan_in_c: bool = False
     in_place: bool = False
     launches: int = 1
+    scalars: Scalars = field(default=Scalars.BY_VALUE, kw_only=True)
+    null_c: bool = field(default=False, kw_only=True)
+    ordinary: str = field(default="", kw_only=True)
+    """The operands that keep plain integers where the others have special values."""
+    misaligned: str = field(default="", kw_only=True)
+    """The operand whose pointer or stride is `outside` its alignment, by half of it."""
 
     # Not fields here. A subclass that can vary one makes it a field.
     batch = 1
@@ -91,6 +127,8 @@ def scalar_problems(base: _Problem) -> Iterator[_Problem]:
     yield replace(base, purpose="beta of 0 with NaN in C", alpha=-0.5, beta=0, nan_in_c=True)
     yield replace(base, purpose="alpha of 0", alpha=0, beta=0.5)
     yield replace(base, purpose="C and D in one buffer", alpha=1, beta=1, in_place=True)
+    yield replace(base, purpose="a null C", alpha=2, beta=0, null_c=True)
+    yield replace(base, purpose="alpha and beta on the device", scalars=Scalars.BY_POINTER)
 
 
 def value_problems(base: _Problem, epilogue: LinearEpilogue) -> Iterator[_Problem]:

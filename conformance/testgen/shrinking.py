@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from conformance.testgen.combination_problems import CombinationProblem, Data, Strides
+from conformance.testgen.combination_problems import CombinationProblem, Data, Scalars, Strides
 
 _Value = TypeVar("_Value")
 
@@ -14,6 +14,8 @@ PLAIN_VALUES: list[dict[str, Any]] = [
     {"strides": Strides.PACKED},
     {"in_place": False},
     {"nan_in_c": False},
+    {"null_c": False},
+    {"scalars": Scalars.BY_VALUE},
     {"beta": 0},
     {"alpha": 1},
 ]

@@ -9,6 +9,7 @@ struct Harness {
   std::int64_t (*integer)(char const* name);
   double (*real)(char const* name);
   void* (*buffer)(char const* name);
+  int (*has_buffer)(char const* name);
   void* (*allocate)(char const* name, std::int64_t bytes);
   // Says which of the binary's kernels a function stands for.
   void (*entry)(char const* label, void const* function, int parameters, int const* parameter_bytes);
@@ -35,6 +36,9 @@ struct Harness {
   // The host code asked for something that cannot be recorded.
   void (*lacks)(char const* what);
 };
+
+// A plan returns this in place of a refusal if it came too late to be one.
+constexpr char const* kLateFailure = "the launch failed after the problem was accepted";
 
 // Several threads may plan at once.
 static thread_local Harness const* harness;

@@ -22,6 +22,14 @@ void request_buffer(Element*& pointer, char const* name) {
   pointer = static_cast<Element*>(harness->buffer(name));
 }
 
+// Null if the problem has none, as C may be when beta is 0.
+inline void* optional_buffer(char const* name) { return harness->has_buffer(name) ? harness->buffer(name) : nullptr; }
+
+template <typename Element>
+void request_optional_buffer(Element*& pointer, char const* name) {
+  pointer = static_cast<Element*>(optional_buffer(name));
+}
+
 template <typename T>
 T scalar(char const* real, char const* imaginary) {
   if constexpr (cutlass::is_complex<T>::value) {
@@ -31,11 +39,24 @@ T scalar(char const* real, char const* imaginary) {
   }
 }
 
+// Where a scalar lies on the device, its value on the host is 0, which only a kernel that ignores the pointer takes.
+template <typename Scalars>
+auto point_at_scalars(Scalars& scalars, int) -> decltype(void(scalars.alpha_ptr), void(scalars.beta_ptr)) {
+  request_optional_buffer(scalars.alpha_ptr, "device_alpha");
+  request_optional_buffer(scalars.beta_ptr, "device_beta");
+  if (scalars.alpha_ptr) scalars.alpha = decltype(scalars.alpha)(0);
+  if (scalars.beta_ptr) scalars.beta = decltype(scalars.beta)(0);
+}
+
+template <typename Scalars>
+void point_at_scalars(Scalars&, long) {}
+
 template <typename OutputOp>
 auto requested_scalars() {
   using Compute = typename OutputOp::ElementCompute;
-  return typename OutputOp::Params(scalar<Compute>("alpha", "alpha_imaginary"),
-                                   scalar<Compute>("beta", "beta_imaginary"));
+  typename OutputOp::Params scalars(scalar<Compute>("alpha", "alpha_imaginary"), scalar<Compute>("beta", "beta_imaginary"));
+  point_at_scalars(scalars, 0);
+  return scalars;
 }
 
 // The steps that the classes of CUTLASS's device layer have in common.
@@ -43,8 +64,7 @@ template <typename Device>
 char const* initialize_and_run(typename Device::Arguments const& arguments, void* workspace) {
   Device device;
   CONFORMANCE_TRY(device.initialize(arguments, workspace));
-  CONFORMANCE_TRY(device.run());
-  return nullptr;
+  return device.run() == cutlass::Status::kSuccess ? nullptr : kLateFailure;
 }
 
 template <typename Device>

@@ -38,7 +38,7 @@ void check(cudaError_t status, int code = kCannotRun) {
 struct Buffer {
   std::string name;
   bool writable;
-  int64_t alignment, windows, window_bytes, window_stride, line_bytes;
+  int64_t alignment, skew, windows, window_bytes, window_stride, line_bytes;
   std::vector<int64_t> line_offsets;
   std::string hex;
   // If there are any, the payload is pointers to these places in other buffers.
@@ -72,7 +72,7 @@ struct Buffer {
     int64_t const span = (windows - 1) * window_stride + window_bytes, room = (span / page + 2) * page;
     CUdeviceptr start;
     DRIVER(kCannotRun, cuMemAddressReserve, &start, room + page, 0, 0, 0);
-    pointer = reinterpret_cast<unsigned char*>((start + room - span + kGuardBytes) / alignment * alignment);
+    pointer = reinterpret_cast<unsigned char*>((start + room - span + kGuardBytes - skew) / alignment * alignment + skew);
     std::set<CUdeviceptr> pages;
     for (int64_t index = 0; index < windows; ++index) {
       auto const first = CUdeviceptr(window(index));
@@ -143,7 +143,7 @@ struct Problem {
   std::list<Buffer> buffers;
   std::vector<Expected> outputs;
   int launches;
-  bool refills;
+  bool refills, may_be_refused;
   unsigned seconds;
 };
 
@@ -172,7 +172,7 @@ cudaError_t attribute(int* value, cudaDeviceAttr which, int device) {
 void* allocate(char const* name, int64_t bytes) {
   if (!bytes) return nullptr;
   if (is_first_launch) {
-    workspaces.push_back({name, true, kGuardBytes, 1, bytes + 2 * kGuardBytes, 0, bytes, {0}, std::string(2 * bytes, 'f')});
+    workspaces.push_back({name, true, kGuardBytes, 0, 1, bytes + 2 * kGuardBytes, 0, bytes, {0}, std::string(2 * bytes, 'f')});
     workspaces.back().allocate();
     workspaces.back().write();
   }
@@ -216,6 +216,7 @@ conformance::Harness answers() {
   harness.integer = [](char const* name) { return int64_t(problem.arguments.at(name)); };
   harness.real = [](char const* name) { return problem.arguments.at(name); };
   harness.buffer = [](char const* name) -> void* { return buffer(name).pointer; };
+  harness.has_buffer = [](char const* name) { return int(problem.buffer_of.count(name)); };
   harness.allocate = allocate;
   // It fails if this GPU cannot load the kernel.
   harness.entry = [](char const*, void const* function, int, int const*) {
@@ -244,6 +245,8 @@ int run() {
     char const* const refusal = under_test::plan(&harness);
     check(cudaGetLastError(), kFault);
     check(cudaDeviceSynchronize(), kFault);
+    if (refusal == conformance::kLateFailure) stop(kFault, refusal);
+    if (refusal && problem.may_be_refused) return std::printf("the host code rightly refused: %s\n", refusal), 0;
     if (refusal) stop(kFault, std::string("the host code refused: ") + refusal);
     for (Buffer const& each : problem.buffers) each.read();
     for (Buffer const& each : workspaces) each.read();

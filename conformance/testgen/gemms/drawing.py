@@ -17,8 +17,16 @@ from conformance.reference.epilogues import Combination, LinearEpilogue
 from conformance.reference.expectation import Expectation
 from conformance.reference.families.gemm import Scales
 from conformance.reference.sums import Sum
-from conformance.testgen.combination_problems import CombinationProblem, Data
+from conformance.testgen.combination_problems import (
+    BATCH_FACTORS,
+    SPECIAL_CLASSES,
+    CombinationProblem,
+    Data,
+    Scalars,
+)
+from conformance.testgen.gemms.problems import special_types
 from conformance.testgen.operands.redrawing import first_that_shows_errors, suits_exact_comparison
+from conformance.testgen.operands.special_values import with_special_values
 
 # Two tf32 values hold 22 bits of an f32.
 _THREE_TF32_BITS = 22
@@ -57,9 +65,11 @@ class Drawing:
         """Operands that can show an error, and what they must give."""
         if has_any_scalars:
             return first_that_shows_errors(self.problem, self._integers_with_any_scalars())
-        return first_that_shows_errors(
-            self.problem, self._reals() if self.problem.has_real_values else self._integers()
-        )
+        draws = self._reals() if self.problem.has_real_values else self._integers()
+        with np.errstate(invalid="ignore", over="ignore"):
+            reference, expectation = first_that_shows_errors(self.problem, draws)
+        is_per_batch = self.problem.scalars is Scalars.PER_BATCH
+        return reference, _batch_by_batch(reference) if is_per_batch else expectation
 
     def _integers(self) -> Iterator[Drawn]:
         """The largest and densest integers for which the kernel's arithmetic is exact."""
@@ -101,6 +111,8 @@ class Drawing:
 
     def _first_strength(self) -> _Strength:
         kernel, problem = self.kernel, self.problem
+        if problem.data is Data.LARGEST:
+            return _Strength(1, 1, terms=1)
         size = {Data.ROUNDING: 32, Data.SATURATING: 32, Data.POSITIVE: 8}.get(problem.data, 4)
         wide = 2 ** (kernel.accumulator.precision - 3)
         a = min(wide if problem.data is Data.WIDE_A else size, self._widest(kernel.a))
@@ -153,9 +165,23 @@ class Drawing:
             2 if rescale else min(64, 2 ** max(1, min(source.precision, kernel.result_type.precision) - 4))
         )
         scales = self._scales(partial(self._integer_scales, strength.scale))
-        reference = self._reference(a, b, self._integer_matrix("C", source, largest_c), scales, rescale)
+        c, state = self._integer_matrix("C", source, largest_c), self.random.bit_generator.state
+        reference = self._reference(a, b, c, scales, rescale)
         fits_fp8_sums = not kernel.fp8_span or accumulation.fp8_sums_are_exact(a, b, kernel.fp8_span)
-        return reference if fits_fp8_sums and suits_exact_comparison(reference, problem) else None
+        if not (fits_fp8_sums and suits_exact_comparison(reference, problem)):
+            return None
+        if problem.data not in SPECIAL_CLASSES:
+            return reference
+
+        def sum_of(special_a: Values, special_b: Values) -> Sum:
+            # What `make_sum` draws itself, such as a pattern of sparsity, must be what was found exact.
+            later, self.random.bit_generator.state = self.random.bit_generator.state, state
+            total = self.make_sum(special_a, special_b, scales)
+            self.random.bit_generator.state = later
+            return total
+
+        types = special_types(kernel, problem.ordinary)
+        return with_special_values(problem.data, types, reference, (a, b), sum_of, self.random)
 
     def _scales(self, draw: Callable[[Element, int], Values]) -> Scales | None:
         problem, scaling = self.problem, self.kernel.scaling
@@ -249,6 +275,18 @@ class Drawing:
         partial_sums = kernel.partial_sums - 1 + kernel.stream_k * -(-problem.k // kernel.tile[2])
         partial_sums += problem.slices - problem.slices_through_d
         return rate + accumulation.rounded_sums(partial_sums, accumulator)
+
+
+def _batch_by_batch(reference: Combination) -> Expectation:
+    """With `BATCH_FACTORS`, which change no magnitude and so keep an exact result exact."""
+    parts = [
+        replace(reference, alpha=reference.alpha * of_alpha, beta=reference.beta * of_beta).exact()
+        for of_alpha, of_beta in BATCH_FACTORS
+    ]
+    batches = np.arange(len(reference.c))
+    own = (batches % len(parts), batches)
+    bound = None if parts[0].is_exact else np.array([each.bound for each in parts])[own]
+    return Expectation(parts[0].element, np.array([each.ideal for each in parts])[own], bound)
 
 
 def _from_components(values: Values) -> Values:

@@ -4,16 +4,18 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import cycle
-from typing import ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from conformance.activations import Activation
-from conformance.elements import FP8, f16
+from conformance.elements import FP8, f16, tf32
 from conformance.kernels.gemm_base import GemmKernel
+from conformance.kernels.multipliers import Math
 from conformance.reference.epilogues import LinearEpilogue
 from conformance.reference.families.user_gemm import FunctionEpilogue
 from conformance.testgen.combination_problems import (
     CombinationProblem,
     Data,
+    Scalars,
     Strides,
     scalar_problems,
     value_problems,
@@ -21,7 +23,8 @@ from conformance.testgen.combination_problems import (
     with_real_values,
     with_unrounded_values,
 )
-from conformance.testgen.problem import Axis, ProblemClasses
+from conformance.testgen.operands.special_values import SpecialTypes, special_problems
+from conformance.testgen.problem import Axis, Limit, ProblemClasses
 
 
 @dataclass(frozen=True)
@@ -89,6 +92,17 @@ def axes(kernel: GemmKernel) -> tuple[Axis, Axis, Axis]:
     return m, n, k
 
 
+def around_waves(wave: int) -> Iterator[tuple[int, str]]:
+    """Counts of tiles between which a stream-K scheduler changes its mind, and the words for each."""
+    yield wave // 2, "half a wave"
+    yield wave - 1, "just under a wave"
+    yield wave, "a whole wave"
+    yield wave + 1, "just over a wave"
+    yield 2 * wave - 1, "just under two waves"
+    yield 2 * wave + 1, "just over two waves"
+    yield 4 * wave + 1, "just over four waves"
+
+
 def base_problem(kernel: GemmKernel, kind: type[_Problem]) -> _Problem:
     """The problem that all others vary: it is small, and ends within a tile in every direction."""
     m, n, k = axes(kernel)
@@ -106,12 +120,30 @@ def with_common_problems(
         *_strides(base, m, n),
         *value_problems(base, linear_epilogue(kernel)),
         *_sums(base, k, kernel),
+        *special_problems(base, special_types(kernel), kernel.activation),
         *own,
+        *_shapes_of_models(base, m, n, k, kernel),
+        *_misaligned(base, kernel),
     ]
-    return [with_scalars_for(kernel, problem) for problem in every if _applies(problem, kernel)]
+    # A fault ends a case, and one outside the limits should not hide what the legal problems show.
+    every.sort(key=lambda problem: problem.may_be_refused)
+    return [with_scalars_for(kernel, problem) for problem in every if applies(problem, kernel)]
 
 
-def _applies(problem: GemmProblem, kernel: GemmKernel) -> bool:
+def special_types(kernel: GemmKernel, ordinary: str = "") -> SpecialTypes:
+    narrow = tf32 if kernel.math is Math.FAST_F32 else kernel.multiplier.narrows_to
+    # A D that is divided by scales of its own has no special values.
+    d = kernel.output if kernel.result_type == kernel.output else None
+    return SpecialTypes.of(narrow or kernel.a, narrow or kernel.b, kernel.source_type, d, ordinary=ordinary)
+
+
+def applies(problem: CombinationProblem, kernel: GemmKernel) -> bool:
+    """Whether the kernel's epilogue has what the problem varies."""
+    if problem.scalars is not Scalars.BY_VALUE:
+        # LinearCombinationLeakyRelu takes no pointers.
+        return kernel.api == 3 or kernel.activation is not Activation.LEAKY_RELU
+    if problem.null_c:
+        return bool(kernel.source_type) and not kernel.fixed_beta
     if problem.in_place:
         return kernel.source_type == kernel.output
     if problem.alpha == 0 == kernel.fixed_beta:
@@ -155,6 +187,37 @@ def _strides(base: _Problem, m: Axis, n: Axis) -> Iterator[_Problem]:
     few = replace(base, m=max(m.step, 16) + m.step, n=max(n.step, 8) + n.step)
     yield replace(few, purpose="lines gigabytes apart", strides=Strides.FAR_LINES)
     yield replace(few, purpose="batches gigabytes apart", batch=3, strides=Strides.FAR_BATCHES)
+
+
+def _shapes_of_models(base: _Problem, m: Axis, n: Axis, k: Axis, kernel: GemmKernel) -> Iterator[_Problem]:
+    """One extent is tiny and the others are long, as in decoding, routing and low-rank updates."""
+    layer = replace(base, alpha=1, beta=0, strides=Strides.PACKED, needs_gpu=True)
+    depth = k.extent(1024 / k.tile)
+    yield replace(layer, purpose="a tiny M in a large layer", m=m.step, n=n.extent(2048 / n.tile), k=depth)
+    yield replace(layer, purpose="a tiny N in a large layer", m=m.extent(1024 / m.tile, 1), n=n.step, k=depth)
+    # The reference of a smooth activation would take seconds for so large a D.
+    if kernel.activation.is_exact:
+        rows, columns = m.extent(1024 / m.tile), n.extent(1024 / n.tile)
+        yield replace(layer, purpose="a tiny K in a large layer", m=rows, n=columns, k=k.step)
+
+
+def _misaligned(base: _Problem, kernel: GemmKernel) -> Iterator[_Problem]:
+    """Each is off by half of its alignment, which the mildest of wrong checks would let through."""
+    steps = dict(zip("mnk", kernel.extent_steps, strict=True))
+    small = replace(base, m=3 * steps["m"], n=3 * steps["n"], k=3 * steps["k"])
+    for name, step in steps.items():
+        # Half a vector of a D with scales has no defined scale.
+        if step > 1 and (name == "k" or kernel.result_type == kernel.output):
+            off: dict[str, Any] = {name: 3 * step + step // 2}
+            yield replace(small, purpose=f"a misaligned {name.upper()}", outside=Limit.EXTENT, **off)
+    elements = (kernel.a, kernel.b, kernel.source_type, kernel.output)
+    alignments = (*kernel.alignment[:2], kernel.source_alignment, kernel.alignment[2])
+    for name, element, alignment in zip("ABCD", elements, alignments, strict=True):
+        if element and alignment // 2 * element.bits >= 8:
+            one = replace(small, misaligned=name)
+            yield replace(one, purpose=f"a misaligned pointer to {name}", outside=Limit.POINTER)
+            yield replace(one, purpose=f"misaligned lines of {name}", outside=Limit.LEADING_DIMENSION)
+            yield replace(one, purpose=f"misaligned batches of {name}", outside=Limit.BATCH_STRIDE, batch=2)
 
 
 def _sums(base: _Problem, k: Axis, kernel: GemmKernel) -> Iterator[_Problem]:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from conformance.buffers import Address, Buffer
 from conformance.kernels.gemm_base import GemmKernel
 from conformance.reference.epilogues import Combination
 from conformance.reference.expectation import Expectation
@@ -13,6 +14,8 @@ from conformance.testgen.operands.destination import (
     with_strides,
 )
 from conformance.testgen.operands.matrices import MatrixLayout
+from conformance.testgen.operands.misalignment import with_misaligned_pointer, with_misaligned_stride
+from conformance.testgen.problem import Limit
 from conformance.testgen.trial import Trial
 
 
@@ -37,7 +40,30 @@ def gemm_trial(
         **strides,
         **(batch_strides if problem.batch > 1 else {}),
     }
-    return extended(trial, operands, {**strides, **batch_strides, **problem.modes}, shown)
+    trial = extended(trial, operands, {**strides, **batch_strides, **problem.modes}, shown)
+    if problem.outside is Limit.POINTER:
+        return with_misaligned_pointer(trial, problem.misaligned)
+    return _without_rows(trial) if problem.outside is Limit.EMPTY_GRID else trial
+
+
+def with_pointer_arrays(kernel: GemmKernel, problem: GemmProblem, trial: Trial) -> Trial:
+    """The arrays start at the second matrix and end with the first, so no stride can stand in for them."""
+    order, buffers = [*range(1, problem.batch), 0], dict(trial.buffers)
+    for name, element in zip("ABCD", (kernel.a, kernel.b, kernel.output, kernel.output), strict=True):
+        stride = int(trial.arguments[f"stride_{name.lower()}"]) * element.bits // 8
+        label, places = f"pointers_to_{name}", [Address(name, place * stride) for place in order]
+        has_it = name in trial.buffers
+        buffers[label] = Buffer.of_addresses(label, places) if has_it else Buffer.of_nulls(label, len(order))
+    return replace(trial, buffers=buffers)
+
+
+def _without_rows(trial: Trial) -> Trial:
+    """D becomes an input, which must stay as it is."""
+    buffers = {name: replace(buffer, writable=False) for name, buffer in trial.buffers.items()}
+    description = f"m=0 {trial.description.partition(' ')[2]}"
+    return replace(
+        trial, description=description, arguments=trial.arguments | {"m": 0}, buffers=buffers, outputs=()
+    )
 
 
 def _layouts(kernel: GemmKernel, problem: GemmProblem) -> dict[str, MatrixLayout]:
@@ -53,9 +79,12 @@ def _layouts(kernel: GemmKernel, problem: GemmProblem) -> dict[str, MatrixLayout
             kernel.output, layouts.output, kernel.alignment[2], (problem.batch, problem.m, problem.n)
         ),
     )
-    return {
+    every = {
         "A": with_strides("A", a, problem.strides),
         "B": with_strides("B", b, problem.strides),
         "C": c,
         "D": d,
     }
+    if off := every.get(problem.misaligned):
+        every[problem.misaligned] = with_misaligned_stride(off, problem.outside)
+    return every

@@ -3,12 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+import numpy as np
+
 from conformance.buffers import Buffer
 from conformance.layouts import Layout
 from conformance.reference.comparison import Output
 from conformance.reference.epilogues import Combination
 from conformance.reference.expectation import Expectation
-from conformance.testgen.combination_problems import CombinationProblem, Strides
+from conformance.testgen.combination_problems import BATCH_FACTORS, CombinationProblem, Scalars, Strides
 from conformance.testgen.operands.matrices import MatrixLayout
 from conformance.testgen.trial import Trial, describe
 
@@ -23,7 +25,7 @@ def with_strides(name: str, matrix: MatrixLayout, strides: Strides) -> MatrixLay
     """Gives the operand `name` its leading dimension and its batch stride."""
     padding = 0 if strides is Strides.PACKED else matrix.alignment
     far = _FAR_STRIDE * max(1, 8 // matrix.element.bits)
-    leading = matrix.line_length + _LINE_PADDING[name] * padding
+    leading = matrix.line_length + -matrix.line_length % matrix.alignment + _LINE_PADDING[name] * padding
     if strides is Strides.FAR_LINES:
         leading += far
     batch_stride = matrix.line_count * leading + _BATCH_PADDING[name] * padding
@@ -53,7 +55,7 @@ def destination_trial(
     c, d = layouts
     before = d.encode(reference.c) if problem.in_place else d.unlike(expectation.rounded)
     buffers = {"D": d.output("D", before, tile_lines=tile[d.layout is Layout.COLUMN_MAJOR])}
-    if c:
+    if c and not problem.null_c:
         buffers["C"] = buffers["D"] if problem.in_place else c.input("C", c.encode(reference.c[: c.shape[0]]))
     alpha, beta = reference.alpha, reference.beta
     sizes = {name: getattr(problem, name) for name in ("m", "n", "k")}
@@ -63,14 +65,34 @@ def destination_trial(
         "beta": beta.real,
         "beta_imaginary": beta.imag,
     }
+    shown = {"alpha": f"{alpha:g}", "beta": f"{beta:g}"} | ({"c": "null"} if problem.null_c else {})
+    if problem.scalars is not Scalars.BY_VALUE:
+        shown["scalars"] = problem.scalars
+        for place, name in enumerate(("alpha", "beta") if c else ("alpha",)):
+            buffer, scalars[f"stride_{name}"] = _on_the_device(problem, reference, name, place)
+            buffers[buffer.name] = buffer
     return Trial(
-        description=describe(sizes | {"alpha": f"{alpha:g}", "beta": f"{beta:g}"}),
+        description=describe(sizes | shown),
         arguments=sizes | scalars,
         buffers=buffers,
         outputs=(Output("D", expectation, d.decode, tile, layout=d.layout),),
         launches=problem.launches,
         operands=reference.operands,
     )
+
+
+def _on_the_device(
+    problem: CombinationProblem, reference: Combination, name: str, place: int
+) -> tuple[Buffer, int]:
+    """Alpha, whose `place` is 0, or beta. Returns its buffer, and its stride from one batch to the next."""
+    element, is_per_batch = reference.epilogue.compute, problem.scalars is Scalars.PER_BATCH
+    factors = (
+        np.resize([each[place] for each in BATCH_FACTORS], problem.batch) if is_per_batch else np.ones(1)
+    )
+    values = factors * (getattr(reference, name) if element.is_complex else getattr(reference, name).real)
+    stride = (1 + place) * is_per_batch
+    layout = MatrixLayout(element, Layout.ROW_MAJOR, 1, (len(values), 1, 1), 1, stride)
+    return layout.input(f"device_{name}", layout.encode(values.reshape(layout.shape))), stride
 
 
 def extended(

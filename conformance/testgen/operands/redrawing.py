@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Protocol, TypeVar
 
+import numpy as np
+
 from conformance.reference.casts import components, limits, step_at
 from conformance.reference.epilogues import Combination
 from conformance.reference.expectation import Expectation
@@ -12,6 +14,8 @@ from conformance.verdict import Failure, FailureKind
 
 # A problem with a single element can need many draws before an activation lets both terms show.
 _REDRAWS = 100
+# Shrinking makes such problems, in which a NaN may well reach all of D.
+_FEW_ELEMENTS = 64
 
 
 class _ShowsTerms(Protocol):
@@ -58,4 +62,6 @@ def _serves_its_purpose(problem: CombinationProblem, expectation: Expectation) -
     if problem.data is Data.SATURATING:
         overflows = expectation.ideal > limits(expectation.element)[1]
         return bool(overflows.any() and not overflows.all())
+    if problem.data in (Data.NANS, Data.INFINITIES) and expectation.ideal.size > _FEW_ELEMENTS:
+        return bool(0 < np.isfinite(expectation.ideal).mean() < 1)
     return True

@@ -12,7 +12,7 @@ inline cutlass::gemm::GemmCoord requested_size() {
 
 template <typename Reference>
 void request_matrix(Reference& matrix, char const* name, char const* leading) {
-  matrix.reset(static_cast<typename Reference::Element*>(harness->buffer(name)),
+  matrix.reset(static_cast<typename Reference::Element*>(optional_buffer(name)),
                typename Reference::Layout(harness->integer(leading)));
 }
 

@@ -38,7 +38,8 @@ Shape requested_geometry() {
   // Which operand holds the activations, the filters and the outputs.
   char const* const roles = kOperator == Operator::kFprop ? "ABD" : kOperator == Operator::kDgrad ? "DBA" : "BDA";
   auto strides = [&](int role) { return requested_tensor_strides<Shape>({roles[role]}); };
-  return Shape(cutlass::conv::Mode::kCrossCorrelation, extents("images", "image"), strides(0), extents("filters", "window"),
+  auto const mode = harness->integer("flipped") ? cutlass::conv::Mode::kConvolution : cutlass::conv::Mode::kCrossCorrelation;
+  return Shape(mode, extents("images", "image"), strides(0), extents("filters", "window"),
                strides(1), strides(2), spatial("padding"), spatial("far_padding"), spatial("stride"), spatial("dilation"), 1);
 }
 
@@ -61,7 +62,7 @@ auto requested_convolution() {
   arguments.problem_shape = requested_geometry<typename Kernel::ProblemShape, Kernel::DispatchPolicy::ConvOp>();
   request_buffer(arguments.mainloop.ptr_A, "A");
   request_buffer(arguments.mainloop.ptr_B, "B");
-  request_buffer(arguments.epilogue.ptr_C, "C");
+  request_optional_buffer(arguments.epilogue.ptr_C, "C");
   request_buffer(arguments.epilogue.ptr_D, "D");
   request_output_strides(arguments.epilogue.dC, "C");
   request_output_strides(arguments.epilogue.dD, "D");

@@ -40,7 +40,7 @@ Reference requested_tensor(std::string const& name) {
   for (int axis = 0; axis < Reference::Layout::kStrideRank; ++axis) {
     layout.stride()[axis] = integer(name + "_stride" + std::to_string(axis));
   }
-  return {static_cast<typename Reference::Element*>(harness->buffer(name.c_str())), layout};
+  return {static_cast<typename Reference::Element*>(optional_buffer(name.c_str())), layout};
 }
 
 template <typename Kernel>

@@ -8,6 +8,12 @@ Element* tensor(char const* name) {
   return static_cast<Element*>(harness->buffer(name));
 }
 
+inline float const* device_scalar(std::string const& name) {
+  return static_cast<float const*>(optional_buffer(("device_" + name).c_str()));
+}
+
+inline float host_scalar(char const* name) { return device_scalar(name) ? 0 : harness->real(name); }
+
 // Every tensor of a fusion has a batch stride, and a matrix has a leading dimension too.
 template <typename Stride>
 Stride strides_of(std::string const& name) {

@@ -30,7 +30,7 @@ auto requested_for_broadcast() {
   auto buffer = harness->buffer;
   auto if_stored = [](char const* name) { return OutputOp::kStoreT ? harness->integer(name) : 0; };
   return with_mode_and_size<Kernel>(
-      requested_scalars<OutputOp>(), buffer("A"), buffer("B"), buffer("C"), buffer("D"), buffer("column0"),
+      requested_scalars<OutputOp>(), buffer("A"), buffer("B"), optional_buffer("C"), buffer("D"), buffer("column0"),
       OutputOp::kStoreT ? buffer("store0") : nullptr,
       integer("stride_a"), integer("stride_b"), integer("stride_c"), integer("stride_d"), integer("stride_column0"),
       if_stored("stride_store0"), integer("lda"), integer("ldb"), integer("ldc"), integer("ldd"), 0, if_stored("ldstore0"));
@@ -41,7 +41,7 @@ auto requested_for_k_sums() {
   auto integer = harness->integer;
   auto buffer = harness->buffer;
   return with_mode_and_size<Kernel>(
-      requested_scalars<typename Kernel::EpilogueOutputOp>(), buffer("A"), buffer("B"), buffer("C"), buffer("D"), buffer("sums"),
+      requested_scalars<typename Kernel::EpilogueOutputOp>(), buffer("A"), buffer("B"), optional_buffer("C"), buffer("D"), buffer("sums"),
       integer("stride_a"), integer("stride_b"), integer("stride_c"), integer("stride_d"), integer("stride_sums"),
       integer("lda"), integer("ldb"), integer("ldc"), integer("ldd"), integer("ldsums"));
 }

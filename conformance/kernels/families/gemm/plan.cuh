@@ -8,10 +8,13 @@ auto requested_arguments(typename Device::EpilogueOutputOp::Params const& epilog
   using Mode = cutlass::gemm::GemmUniversalMode;
   auto integer = harness->integer;
   bool const batched = integer("batch") > 1;
+  bool const by_pointers = harness->has_buffer("pointers_to_A");
+  auto matrix = [&](char const* name, char const* array) { return harness->buffer(by_pointers ? array : name); };
   return typename Device::Arguments(
-      batched ? Mode::kBatched : Mode::kGemm, {int(integer("m")), int(integer("n")), int(integer("k"))},
+      by_pointers ? Mode::kArray : batched ? Mode::kBatched : Mode::kGemm, {int(integer("m")), int(integer("n")), int(integer("k"))},
       integer(batched ? "batch" : "slices"), epilogue,
-      harness->buffer("A"), harness->buffer("B"), harness->buffer("C"), harness->buffer("D"),
+      matrix("A", "pointers_to_A"), matrix("B", "pointers_to_B"),
+      optional_buffer(by_pointers ? "pointers_to_C" : "C"), matrix("D", "pointers_to_D"),
       integer("stride_a"), integer("stride_b"), integer("stride_c"), integer("stride_d"),
       integer("lda"), integer("ldb"), integer("ldc"), integer("ldd"));
 }

@@ -6,11 +6,11 @@ using GroupShapes = std::vector<cute::Shape<int, int, int>>;
 
 template <typename Pointers, typename Stride>
 void request_matrices(Pointers& pointers, Stride& stride, std::string const& name) {
-  request_buffer(pointers, ("pointers_to_" + name).c_str());
+  request_optional_buffer(pointers, ("pointers_to_" + name).c_str());
   if constexpr (std::is_pointer_v<Stride>) {
     static_assert(sizeof(*stride) == sizeof(std::int64_t), "the buffer holds one leading dimension for each group");
-    request_buffer(stride, ("strides_of_" + name).c_str());
-  } else {
+    if (pointers) request_buffer(stride, ("strides_of_" + name).c_str());
+  } else if (pointers) {
     leading_dimension(stride) = harness->integer(("stride_of_" + name).c_str());
   }
 }

@@ -17,7 +17,7 @@ char const* plan_reduction(Partitions const& partitions, typename Reduction::Out
   using cutlass::layout::RowMajor;
   auto matrix = [](char const* name, char const* stride) {
     return typename Reduction::OutputTensorRef(
-        static_cast<typename Reduction::ElementOutput*>(harness->buffer(name)), RowMajor(harness->integer(stride)));
+        static_cast<typename Reduction::ElementOutput*>(optional_buffer(name)), RowMajor(harness->integer(stride)));
   };
   typename Device::Arguments const arguments(
       partitions.extent, partitions.count, partitions.stride,

@@ -59,7 +59,7 @@ void request_tensors(Arguments& arguments) {
   using Mainloop = typename Gemm::Mainloop;
   auto& mainloop = arguments.mainloop;
   if constexpr (Gemm::kHasSource) {
-    request_buffer(arguments.epilogue.ptr_C, "C");
+    request_optional_buffer(arguments.epilogue.ptr_C, "C");
     request_strides(arguments.epilogue.dC, "ldc", "stride_c");
   }
   if constexpr (kTakesWeightScales<Kernel>) {

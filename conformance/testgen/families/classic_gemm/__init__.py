@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from conformance.buffers import Address, Buffer
 from conformance.kernels.families.classic_gemm.kernel import ClassicGemm, Variant
 from conformance.reference.epilogues import Combination
 from conformance.reference.expectation import Expectation
 from conformance.testgen.families.classic_gemm.problems import ClassicProblem, classic_problems, for_variant
 from conformance.testgen.family import BuildFacts, LeftOut, OfferedShape
 from conformance.testgen.gemms.family import AnyGemmFamily
+from conformance.testgen.gemms.trials import with_pointer_arrays
 from conformance.testgen.trial import Trial
 
 
@@ -32,7 +32,7 @@ class ClassicGemmFamily(AnyGemmFamily[ClassicGemm, ClassicProblem]):
         trial = super().lay_out(kernel, problem, reference, expectation)
         buffers = trial.buffers
         if kernel.variant is Variant.ARRAY:
-            buffers = buffers | _pointers(kernel, problem, trial)
+            buffers = with_pointer_arrays(kernel, problem, trial).buffers
         elif kernel.overaligns_pointers and not problem.has_tight_pointers:
             # Otherwise CUTLASS would refuse most problems: see the known issue four_bit_pointers.
             roomy = {each: replace(each, alignment=2 * each.alignment) for each in buffers.values()}
@@ -50,18 +50,6 @@ class ClassicGemmFamily(AnyGemmFamily[ClassicGemm, ClassicProblem]):
             return LeftOut.UNSUPPORTED
         problem = super().from_shape(kernel, shape)
         return problem if isinstance(problem, LeftOut) else for_variant(kernel, problem)
-
-
-def _pointers(kernel: ClassicGemm, problem: ClassicProblem, trial: Trial) -> dict[str, Buffer]:
-    """The arrays start at the second matrix and end with the first, so no stride can stand in for them."""
-    order = [*range(1, problem.batch), 0]
-    arrays = []
-    for name, element in zip("ABCD", (kernel.a, kernel.b, kernel.output, kernel.output), strict=True):
-        stride = int(trial.arguments[f"stride_{name.lower()}"]) * element.bits // 8
-        arrays.append(
-            Buffer.of_addresses(f"pointers_to_{name}", [Address(name, place * stride) for place in order])
-        )
-    return {array.name: array for array in arrays}
 
 
 FAMILIES = (ClassicGemmFamily(),)

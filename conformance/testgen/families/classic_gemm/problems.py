@@ -8,6 +8,7 @@ from typing import ClassVar
 from conformance.kernels.families.classic_gemm.kernel import ClassicGemm, Variant
 from conformance.testgen.combination_problems import SPLIT_K_CLASSES, Strides
 from conformance.testgen.family import BuildFacts
+from conformance.testgen.gemms.grids import empty_grid, most_batches, most_columns
 from conformance.testgen.gemms.problems import (
     GemmProblem,
     axes,
@@ -16,7 +17,7 @@ from conformance.testgen.gemms.problems import (
     with_common_problems,
 )
 from conformance.testgen.gemms.threadblocks import many_tiles, several_waves, swizzle_problems
-from conformance.testgen.problem import ProblemClasses
+from conformance.testgen.problem import Limit, ProblemClasses
 
 
 @dataclass(frozen=True)
@@ -49,10 +50,13 @@ class ClassicProblem(GemmProblem):
 
 def classic_problems(kernel: ClassicGemm, built: BuildFacts) -> list[ClassicProblem]:
     base = for_variant(kernel, base_problem(kernel, ClassicProblem))
-    own = list(_scheduling(kernel, base, built))
+    own = [*_scheduling(kernel, base, built), *empty_grid(kernel, base)]
     if kernel.variant.has_batches:
-        own += _batches(kernel, base)
-    elif kernel.variant is not Variant.PLAIN:
+        own += [*_batches(kernel, base), *most_batches(kernel, base)]
+    elif kernel.variant is Variant.PLAIN:
+        split = replace(base, alpha=2, beta=-1, k=2 * kernel.tile[2], slices=2, outside=Limit.MODE)
+        own.append(replace(split, purpose="split-K in a kernel without it"))
+    else:
         own += _slices(kernel, base)
     if kernel.overaligns_pointers:
         # Each matrix ends where a page does, so one that is a single access starts at an odd one.
@@ -60,7 +64,14 @@ def classic_problems(kernel: ClassicGemm, built: BuildFacts) -> list[ClassicProb
         smallest = replace(base, m=m, n=n, k=k, strides=Strides.PACKED, has_tight_pointers=True)
         own.append(replace(smallest, purpose="pointers aligned to one access"))
     every = with_common_problems(kernel, base, kernel.stages, own)
-    return [for_variant(kernel, each) for each in every if each.batch == 1 or kernel.variant.has_batches]
+    return [for_variant(kernel, each) for each in every if _is_taken(kernel.variant, each)]
+
+
+def _is_taken(variant: Variant, problem: ClassicProblem) -> bool:
+    if variant is Variant.ARRAY and problem.outside in (Limit.POINTER, Limit.BATCH_STRIDE):
+        # Its pointers lie on the device, where the host cannot check them.
+        return False
+    return problem.batch == 1 or variant.has_batches
 
 
 def for_variant(kernel: ClassicGemm, problem: ClassicProblem) -> ClassicProblem:
@@ -82,6 +93,8 @@ def _scheduling(kernel: ClassicGemm, base: ClassicProblem, built: BuildFacts) ->
         waves, (_, _, k) = several_waves(kernel, base, built), axes(kernel)
         yield replace(waves, purpose="split-K in several waves", k=k.extent(1, 1), slices=2)
     yield from swizzle_problems(kernel, base)
+    # Parallel split-K has a swizzle of its own, which lays the tiles along M on the grid's y.
+    yield from most_columns(kernel, base, kernel.is_transposed != base.parallel, kernel.swizzle)
 
 
 def _slices(kernel: ClassicGemm, base: ClassicProblem) -> Iterator[ClassicProblem]:

@@ -35,7 +35,8 @@ class AnyCollectiveFamily(AnyGemmFamily[K, CollectiveProblem]):
         return replace(super().lay_out(kernel, problem, reference, expectation), refills=True)
 
     def simpler(self, kernel: K, problem: CollectiveProblem) -> Iterator[CollectiveProblem]:
-        for each in (*changed(problem, {"scheduling": Scheduling()}), *super().simpler(kernel, problem)):
+        plainer = changed(problem, {"scheduling": Scheduling()}, {"promotion_interval": 0})
+        for each in (*plainer, *super().simpler(kernel, problem)):
             yield classified(kernel, each)
 
     def from_shape(self, kernel: K, shape: OfferedShape) -> CollectiveProblem | LeftOut:

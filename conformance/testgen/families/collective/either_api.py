@@ -13,6 +13,7 @@ from conformance.testgen.families.collective.problems import (
 )
 from conformance.testgen.families.gemm.problems import UniversalProblem, universal_problems
 from conformance.testgen.family import BuildFacts
+from conformance.testgen.gemms.grids import is_at_the_grids_limits
 from conformance.testgen.gemms.problems import GemmProblem
 from conformance.testgen.problem import ProblemClasses
 
@@ -25,10 +26,13 @@ class EitherProblem(UniversalProblem, CollectiveProblem):
 
 
 def plain_problems(gemm: GemmKernel, built: BuildFacts) -> list[GemmProblem]:
+    """Without the arrays of pointers and the grid's limits, for which a wrapper's own tensors do not suit."""
     if isinstance(gemm, CollectiveGemm):
-        return [*collective_problems(gemm, built)]
-    assert isinstance(gemm, ThreadblockGemm)
-    return [*universal_problems(gemm, built)]
+        every: list[GemmProblem] = [*collective_problems(gemm, built)]
+    else:
+        assert isinstance(gemm, ThreadblockGemm)
+        every = [each for each in universal_problems(gemm, built) if not each.array_mode]
+    return [each for each in every if not is_at_the_grids_limits(each)]
 
 
 def plainer_modes(problem: EitherProblem) -> list[dict[str, Any]]:

@@ -2,16 +2,26 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
-from math import ceil, prod
+from math import ceil, inf, prod
 from typing import ClassVar, TypeVar
 
 from conformance.kernels.families.collective.kernel import CollectiveGemm
+from conformance.testgen.combination_problems import BATCH_FACTORS, Scalars
 from conformance.testgen.family import BuildFacts
-from conformance.testgen.gemms.problems import GemmProblem, axes, base_problem, with_common_problems
-from conformance.testgen.problem import ProblemClasses
+from conformance.testgen.gemms.grids import empty_grid, most_batches, most_columns
+from conformance.testgen.gemms.problems import (
+    GemmProblem,
+    around_waves,
+    axes,
+    base_problem,
+    with_common_problems,
+)
+from conformance.testgen.problem import Limit, ProblemClasses
 
 ALONG_M, ALONG_N = 1, 2
 DATA_PARALLEL, SPLIT_K, STREAM_K = 1, 2, 3
+NONDETERMINISTIC = 1
+ASKED_OF_THE_DEVICE = -1
 # Of K, in tiles, for one block in stream-K.
 _SMALLEST_SHARE = 8
 
@@ -21,12 +31,13 @@ class Scheduling:
     """The arguments of a 3.x tile scheduler. Enumerations have the numbers that CUTLASS gives them."""
 
     scheduled_multiprocessors: int = 0
-    """0 is all."""
+    """0 is all. With `ASKED_OF_THE_DEVICE`, CUTLASS is not told."""
     active_clusters: int = 0
     raster: int = 0
     max_swizzle: int = 1
     decomposition: int = 0
     splits: int = 1
+    reduction: int = 0
 
 
 @dataclass(frozen=True)
@@ -41,10 +52,12 @@ class CollectiveProblem(GemmProblem):
     scheduling: Scheduling = field(default_factory=Scheduling)
     divides_ragged_k: bool = False
     """Whether the scheduler may share out a K that is no multiple of the tile's. `classified` sets it."""
+    promotion_interval: int = 0
+    """After how many instructions FP8 sums move to f32. 0 leaves CUTLASS's default."""
 
     @property
     def modes(self) -> dict[str, int]:
-        return super().modes | asdict(self.scheduling)
+        return super().modes | asdict(self.scheduling) | {"promotion_interval": self.promotion_interval}
 
 
 _P = TypeVar("_P", bound=CollectiveProblem)
@@ -52,8 +65,35 @@ _P = TypeVar("_P", bound=CollectiveProblem)
 
 def collective_problems(kernel: CollectiveGemm, built: BuildFacts) -> list[CollectiveProblem]:
     base, stages = base_problem(kernel, CollectiveProblem), built.read_from_binary["stages"]
-    own = scheduling_problems(kernel, base, built.multiprocessors)
+    own = [
+        *scheduling_problems(kernel, base, built.multiprocessors),
+        *_arguments(kernel, base),
+        *_grids(kernel, base),
+    ]
     return [classified(kernel, problem) for problem in with_common_problems(kernel, base, stages, own)]
+
+
+def _arguments(kernel: CollectiveGemm, base: _P) -> Iterator[_P]:
+    m, _, k = axes(kernel)
+    if kernel.stores_by_tma:
+        # One block then meets the scalars of every batch.
+        one = Scheduling(scheduled_multiprocessors=prod(kernel.cluster))
+        batches = replace(base, m=m.extent(1, -1), batch=len(BATCH_FACTORS), scheduling=one)
+        yield replace(batches, purpose="alpha and beta for each batch", scalars=Scalars.PER_BATCH)
+    if 0 < kernel.fp8_span < inf and not kernel.scaling:
+        # So few small products are exact however seldom they are promoted.
+        long = replace(base, m=m.extent(1, -1), k=k.extent(640 / k.tile, 1))
+        yield replace(long, purpose="sums promoted half as often", promotion_interval=8)
+        yield replace(long, purpose="an odd promotion interval", promotion_interval=7, outside=Limit.MODE)
+
+
+def _grids(kernel: CollectiveGemm, base: _P) -> Iterator[_P]:
+    schedule = kernel.expected_schedule
+    is_persistent = kernel.arch > 90 or schedule.has("pingpong") or schedule.has("cooperative")
+    yield from empty_grid(kernel, base)
+    yield from most_batches(kernel, base, is_persistent)
+    if not is_persistent and kernel.cluster[1] == 1:
+        yield from most_columns(kernel, base)
 
 
 def classified(kernel: CollectiveGemm, problem: CollectiveProblem) -> CollectiveProblem:
@@ -83,6 +123,25 @@ def scheduling_problems(kernel: CollectiveGemm, base: _P, multiprocessors: int) 
     yield replace(
         wide, purpose="swizzled along N", scheduling=replace(swizzled, raster=ALONG_N, max_swizzle=4)
     )
+    # As when a caller passes on what cudaOccupancyMaxActiveClusters says, whatever the problem.
+    idle = Scheduling(scheduled_multiprocessors=3 * blocks, active_clusters=3)
+    one = replace(
+        base,
+        m=kernel.tile[0] * along_m // (1 + kernel.expected_schedule.has("2sm")),
+        n=n.extent(along_n),
+        beta=1,
+    )
+    yield replace(one, purpose="more clusters than tiles for them", scheduling=idle)
+    asked = Scheduling(scheduled_multiprocessors=ASKED_OF_THE_DEVICE)
+    yield replace(base, purpose="multiprocessors left to CUTLASS", m=m.step, scheduling=asked)
+
+    # A swizzle is as wide as asked only with 6 tiles in both directions.
+    square = replace(base, m=m.extent(5, 1), n=n.extent(5, 1), k=kernel.extent_steps[2], needs_gpu=True)
+    yield replace(square, purpose="the widest swizzle", scheduling=Scheduling(max_swizzle=8))
+    wave = multiprocessors // blocks
+    for clusters, words in ((wave - 1, "just under"), (wave, "exactly"), (wave + 1, "just over")):
+        row = replace(square, m=m.step, n=n.extent(clusters * along_n, -1), is_sized_by_device=True)
+        yield replace(row, purpose=f"{words} a wave of tiles")
     if kernel.stream_k:
         yield from _stream_k(kernel, replace(base, launches=2))
 
@@ -108,3 +167,12 @@ def _stream_k(kernel: CollectiveGemm, base: _P) -> Iterator[_P]:
     yield replace(whole, purpose="blocks that span tiles of a whole K", scheduling=streamed(3))
     yield replace(base, purpose="stream-K in batches", batch=3, k=k.extent(18, 1), scheduling=streamed(4))
     yield replace(base, purpose="stream-K turned off", scheduling=Scheduling(decomposition=DATA_PARALLEL))
+    # Integers give the same bits in any order of adding.
+    unordered = replace(streamed(4), reduction=NONDETERMINISTIC)
+    yield replace(base, purpose="stream-K in any order", m=m.tile, k=k.extent(32), scheduling=unordered)
+    too_many = Scheduling(room, splits=7)
+    yield replace(base, purpose="more splits than tiles of K", k=k.extent(3), scheduling=too_many)
+    for clusters, purpose in around_waves(4):
+        row = replace(base, m=m.step, n=n.extent(clusters * along_n, -1), k=k.extent(17), needs_gpu=True)
+        chosen = Scheduling(4 * prod(kernel.cluster))
+        yield replace(row, purpose=f"the scheduler's choice for {purpose}", scheduling=chosen)

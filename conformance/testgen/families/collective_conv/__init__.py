@@ -15,11 +15,11 @@ from conformance.kernels.kernel import labelled
 from conformance.kernels.keys import Provider
 from conformance.reference.families.conv import ConvSum, Geometry, Operator
 from conformance.testgen.combination_problems import Strides
-from conformance.testgen.families.conv.problems import ConvProblem, Sizes, common_convolutions
+from conformance.testgen.families.conv.problems import ConvProblem, Sizes, common_convolutions, for_kernel
 from conformance.testgen.families.conv.shrinking import simpler_convolutions
 from conformance.testgen.families.conv.trials import conv_trial
 from conformance.testgen.family import BuildFacts, Family
-from conformance.testgen.gemms.problems import with_scalars_for
+from conformance.testgen.problem import Limit
 from conformance.testgen.trial import Trial
 
 
@@ -40,8 +40,13 @@ class CollectiveConvFamily(Family[CollectiveConv, ConvProblem]):
         ]
         if kernel.operator is Operator.WGRAD:
             # It refuses gaps in the output's gradient and in the filter's.
-            every = [replace(each, packed="AD") for each in every if "A" not in each.uneven]
-        return [with_scalars_for(kernel.gemm, problem) for problem in every if _is_offered(problem)]
+            every = [
+                replace(each, outside=each.outside or Limit.MODE)
+                if {"A", "D"} & {*each.uneven, *each.far}
+                else replace(each, packed="AD")
+                for each in every
+            ]
+        return for_kernel(kernel.gemm, filter(_can_be_asked, every), _is_offered)
 
     def trial(self, kernel: CollectiveConv, problem: ConvProblem, random: np.random.Generator) -> Trial:
         trial = conv_trial(kernel.gemm, problem, random)
@@ -49,9 +54,8 @@ class CollectiveConvFamily(Family[CollectiveConv, ConvProblem]):
         return replace(trial, arguments=trial.arguments | far, refills=True)
 
     def simpler(self, kernel: CollectiveConv, problem: ConvProblem) -> Iterator[ConvProblem]:
-        return filter(
-            _is_offered, simpler_convolutions(Sizes(kernel.gemm, kernel.operator, kernel.rank), problem)
-        )
+        every = simpler_convolutions(Sizes(kernel.gemm, kernel.operator, kernel.rank), problem)
+        return (each for each in every if _can_be_asked(each) and (each.may_be_refused or _is_offered(each)))
 
 
 def _own(sizes: Sizes) -> Iterator[ConvProblem]:
@@ -74,16 +78,19 @@ def _far_padding(geometry: Geometry) -> tuple[int, ...]:
     )
 
 
+def _can_be_asked(problem: ConvProblem) -> bool:
+    """CUTLASS always works out the output's extents here, from the padding on both sides."""
+    return not problem.derives_output and min(_far_padding(problem.geometry)) >= 0
+
+
 def _is_offered(problem: ConvProblem) -> bool:
-    """What `can_implement` refuses is left out. CUTLASS always works out the output's extents here."""
     geometry = problem.geometry
     # A descriptor has 16 bits for the corners of all axes together.
     limit = 2 ** (16 // len(geometry.image) - 1)
     reaches = ((taps - 1) * step for taps, step in zip(geometry.window, geometry.dilation, strict=True))
     return (
-        not (geometry.flipped or problem.derives_output)
+        not geometry.flipped
         and (geometry.operator is not Operator.DGRAD or max(geometry.stride) == 1)
-        and min(_far_padding(geometry)) >= 0
         and max(reaches) < limit
     )
 

@@ -1,6 +1,6 @@
 """The problems of a convolution. They follow from the kernel's tile, stages and declared alignment."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from math import prod
 from typing import Any, ClassVar
@@ -20,8 +20,9 @@ from conformance.testgen.combination_problems import (
     with_real_values,
     with_unrounded_values,
 )
-from conformance.testgen.gemms.problems import linear_epilogue, with_scalars_for
-from conformance.testgen.problem import Axis, ProblemClasses
+from conformance.testgen.gemms.problems import applies, linear_epilogue, special_types, with_scalars_for
+from conformance.testgen.operands.special_values import special_problems
+from conformance.testgen.problem import Axis, Limit, ProblemClasses
 
 # The optimized iterators keep a bit for each tap along an axis, and refuse more.
 _MOST_TAPS = 32
@@ -38,8 +39,12 @@ class ConvProblem(CombinationProblem):
     CLASSES: ClassVar[ProblemClasses] = {
         **CombinationProblem.CLASSES,
         **SPLIT_K_CLASSES,
-        "uneven_a": lambda p: "A" in p.uneven,
+        "uneven_a": lambda p: "A" in p.uneven + p.far,
         "uneven_b": lambda p: "B" in p.uneven,
+        "uneven_output": lambda p: p.has_uneven_output,
+        "far": lambda p: bool(p.far),
+        "far_a": lambda p: "A" in p.far,
+        "far_b": lambda p: "B" in p.far,
         "derived_dilated": lambda p: p.derives_output and max(p.geometry.dilation) > 1,
     }
 
@@ -48,6 +53,8 @@ class ConvProblem(CombinationProblem):
     parallel: bool = False
     uneven: str = ""
     """The operands whose every stride is padded. The others' pixels, or taps, are equally far apart."""
+    far: str = ""
+    """The operands whose outermost stride, between images or between filters, spans gigabytes."""
     packed: str = ""
     """The operands that have no padding, whatever `strides` says."""
     derives_output: bool = False
@@ -63,6 +70,11 @@ class ConvProblem(CombinationProblem):
     @property
     def slices_through_d(self) -> int:
         return 1 if self.parallel else self.slices
+
+    @property
+    def has_uneven_output(self) -> bool:
+        """Whether C or D is no matrix. A filter's outermost stride is the one between a matrix's rows."""
+        return bool({"C", "D"} & {*self.uneven, *self.far * (self.geometry.operator is not Operator.WGRAD)})
 
     def shape(self, operand: str) -> tuple[int, int, int]:
         """Each tensor is drawn as a matrix whose sums run as a GEMM's do, so that it can be thinned alike."""
@@ -83,9 +95,19 @@ def conv_problems(kernel: Conv, multiprocessors: int) -> list[ConvProblem]:
     every = common_convolutions(sizes, kernel.stages, multiprocessors)
     if kernel.swizzle > 1:
         every.append(sizes.tiled("a full swizzle and more", 3, sizes.width.extent(kernel.swizzle, 1)))
-    return [
-        with_scalars_for(kernel.gemm, problem) for problem in every if _is_offered(kernel, problem.geometry)
-    ]
+    return for_kernel(kernel.gemm, every, lambda problem: _is_offered(kernel, problem.geometry))
+
+
+def for_kernel(
+    gemm: GemmKernel, every: Iterable[ConvProblem], is_offered: Callable[[ConvProblem], bool]
+) -> list[ConvProblem]:
+    """A problem that the kernel is not meant for must be refused, or be right. Those come last."""
+    marked = (
+        each if each.outside or is_offered(each) else replace(each, outside=Limit.MODE)
+        for each in every
+        if applies(each, gemm)
+    )
+    return [with_scalars_for(gemm, each) for each in sorted(marked, key=lambda each: each.may_be_refused)]
 
 
 def common_convolutions(sizes: "Sizes", stages: int, multiprocessors: int) -> list[ConvProblem]:
@@ -96,10 +118,15 @@ def common_convolutions(sizes: "Sizes", stages: int, multiprocessors: int) -> li
         *_extents(sizes, stages),
         *_windows(sizes),
         *(replace(base, purpose=f"every stride of {operand} padded", uneven=operand) for operand in "AB"),
+        replace(base, purpose="every stride of C and D padded", uneven="CD"),
+        *_far_tensors(sizes),
         *scalar_problems(base),
         *_integer_values(sizes),
         *_real_values(sizes),
+        *_special_values(sizes),
         replace(many, is_sized_by_device=True),
+        *_layers_of_models(sizes),
+        *_outside_the_limits(sizes),
     ]
 
 
@@ -247,6 +274,68 @@ def _windows(sizes: Sizes) -> Iterator[ConvProblem]:
         "the tallest window": {"image": (1, 35, 2), "window": (1, _MOST_TAPS, 1), "padding": (0, 1, 0)},
     }
     yield from (sizes.problem(purpose, **few | shape) for purpose, shape in edges.items())
+
+
+def _far_tensors(sizes: Sizes) -> Iterator[ConvProblem]:
+    """The third image lies 2**31 elements from the first. Each takes a page on a GPU, as does each filter."""
+    few = sizes.problem("", sizes.inner.extent(0, 1), sizes.width.extent(0, 1), images=3, image=(2, 3, 4))
+    for operands, words in (("A", "A"), ("B", "B"), ("CD", "C and D")):
+        yield replace(few, purpose=f"{words} over gigabytes", far=operands)
+
+
+def _layers_of_models(sizes: Sizes) -> Iterator[ConvProblem]:
+    stem = {"image": (1, 64, 64), "window": (1, 7, 7), "padding": (0, 3, 3), "images": 1}
+    first = sizes.problem(
+        "a large image with few channels", sizes.inner.step, sizes.width.step, Strides.PACKED, **stem
+    )
+    deep = {"image": (1, 2, 2), "window": (1, 3, 3), "padding": (0, 1, 1), "images": 1}
+    inner, width = (axis.extent(256 / axis.tile) for axis in (sizes.inner, sizes.width))
+    last = sizes.problem("a tiny image with many channels", inner, width, Strides.PACKED, **deep)
+    yield from (replace(each, alpha=1, beta=0, needs_gpu=True) for each in (first, last))
+
+
+def _outside_the_limits(sizes: Sizes) -> Iterator[ConvProblem]:
+    inner, width = sizes.inner.extent(0, 3), sizes.width.extent(0, 3)
+    small = sizes.problem("", inner, width, images=1)
+    for name, step in sizes.channel_steps.items():
+        if step > 1:
+            off: dict[str, Any] = {name: getattr(small.geometry, name) + step // 2}
+            geometry = replace(small.geometry, **off)
+            yield replace(small, purpose=f"misaligned {name}", geometry=geometry, outside=Limit.EXTENT)
+    gemm = sizes.gemm
+    for name, element, alignment in zip("ABD", (gemm.a, gemm.b, gemm.output), gemm.alignment, strict=True):
+        if alignment // 2 * element.bits >= 8:
+            one = replace(small, misaligned=name)
+            yield replace(one, purpose=f"a misaligned pointer to {name}", outside=Limit.POINTER)
+            yield replace(one, purpose=f"misaligned pixels of {name}", outside=Limit.LEADING_DIMENSION)
+    taps = _MOST_TAPS + 1
+    for purpose, shape in {
+        "a window one tap wider than the widest": {
+            "image": (1, 2, 35),
+            "window": (1, 1, taps),
+            "padding": (0, 0, 1),
+        },
+        "a window one tap taller than the tallest": {
+            "image": (1, 35, 2),
+            "window": (1, taps, 1),
+            "padding": (0, 1, 0),
+        },
+    }.items():
+        yield replace(sizes.problem(purpose, inner, width, Strides.PADDED, **shape), outside=Limit.WINDOW)
+
+
+def _special_values(sizes: Sizes) -> Iterator[ConvProblem]:
+    """Mostly pointwise, where the operands are the matrices of a GEMM."""
+    gemm = sizes.gemm
+    pointwise = sizes.pointwise("", sizes.pixels.extent(1, 1), 0, 0)
+    for problem in special_problems(pointwise, special_types(gemm), gemm.activation):
+        # Partial results that pass through D's type must not round there, or meet an activation.
+        if problem.slices_through_d == 1 or problem.data in (Data.NANS, Data.INFINITIES):
+            yield problem
+        if problem.data is Data.NANS:
+            # Whether padding counts as a factor of 0 is not defined, so only the padded tensor has NaNs.
+            windows = sizes.problem("NaNs under a window", sizes.inner.extent(0, 3), sizes.width.extent(0, 3))
+            yield replace(windows, data=Data.NANS, ordinary="A" if sizes.is_wgrad else "B")
 
 
 def _integer_values(sizes: Sizes) -> Iterator[ConvProblem]:

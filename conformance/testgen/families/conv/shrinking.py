@@ -8,7 +8,7 @@ from conformance.testgen.shrinking import PLAIN_VALUES, changed, lower_extents, 
 
 
 def simpler_convolutions(sizes: Sizes, problem: ConvProblem) -> Iterator[ConvProblem]:
-    yield from changed(problem, {"uneven": ""}, {"derives_output": False}, *PLAIN_VALUES)
+    yield from changed(problem, {"uneven": ""}, {"far": ""}, {"derives_output": False}, *PLAIN_VALUES)
     if not may_shrink(problem):
         return
     geometry, steps = problem.geometry, {"images": 1} | sizes.channel_steps

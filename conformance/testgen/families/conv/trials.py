@@ -1,8 +1,7 @@
 """Turns a convolution's problem into tensors, arguments and an expected D."""
 
 from collections.abc import Sequence
-from itertools import accumulate
-from operator import mul
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from conformance.kernels.kernel import labelled, spell
 from conformance.layouts import Layout
 from conformance.reference import casts
 from conformance.reference.casts import Values
-from conformance.reference.families.conv import ConvSum, Geometry, Operator
+from conformance.reference.families.conv import ConvSum, Operator
 from conformance.reference.families.gemm import Scales
 from conformance.testgen.combination_problems import Strides
 from conformance.testgen.families.conv.problems import ConvProblem
@@ -22,14 +21,16 @@ from conformance.testgen.gemms.problems import linear_epilogue
 from conformance.testgen.operands.destination import (
     destination_trial,
     extended,
-    source_and_destination,
-    with_strides,
 )
 from conformance.testgen.operands.matrices import MatrixLayout
+from conformance.testgen.operands.misalignment import with_misaligned_pointer
+from conformance.testgen.problem import Limit
 from conformance.testgen.trial import Trial
 
 # In accesses, from the innermost stride outwards. They all differ.
-_PADDING = {"A": (1, 4, 7, 9), "B": (3, 6, 8, 10)}
+_PADDING = {"A": (1, 4, 7, 9), "B": (3, 6, 8, 10), "C": (2, 11, 13, 15), "D": (5, 12, 14, 16)}
+# The largest power of two that the 2.x API's 32-bit strides hold.
+_FAR_STRIDE = 2**30
 _SPATIAL = ("image", "window", "output", "padding", "stride", "dilation")
 
 
@@ -43,21 +44,32 @@ def conv_trial(gemm: GemmKernel, problem: ConvProblem, random: np.random.Generat
         return ConvSum(gemm.accumulator, a.reshape(a_shape), b.reshape(b_shape), geometry)
 
     reference, expectation = Drawing(gemm, problem, random, from_matrices, linear_epilogue(gemm)).draw()
+    shapes = dict(zip("ABCD", (a_shape, b_shape, d_shape, d_shape), strict=True))
+    strides = {name: _strides(gemm, problem, name, shape) for name, shape in shapes.items()}
+    if problem.in_place:
+        strides["C"] = strides["D"]
+    # The stride between the rows of the matrix that an epilogue writes.
+    rows = -1 if geometry.operator is Operator.WGRAD else 0
     matrix = MatrixLayout(gemm.output, Layout.ROW_MAJOR, gemm.alignment[2], problem.shape("C"))
-    c, d = source_and_destination(problem, matrix, matrix)
-    if "D" in problem.packed:
-        d = with_strides("D", matrix, Strides.PACKED)
-        c = d if problem.in_place else c
+    c, d = (replace(matrix, leading_dimension=strides[name][rows]) for name in "CD")
     trial = destination_trial(problem, reference, expectation, (c, d), gemm.output_tile)
-
-    strides = {
-        "A": _operand_strides(gemm, problem, "A"),
-        "B": _operand_strides(gemm, problem, "B"),
-        **{name: _output_strides(geometry, d_shape, layout) for name, layout in (("C", c), ("D", d))},
+    placed = {
+        buffer: _as_tensor(buffer, gemm.output, d_shape, strides[buffer.name])
+        if buffer.name in shapes
+        else buffer
+        for buffer in trial.buffers.values()
     }
+    trial = replace(trial, buffers={name: placed[buffer] for name, buffer in trial.buffers.items()})
     operands = {
-        "A": _tensor("A", gemm.a, gemm.alignment[0], reference.operands["A"], strides["A"]),
-        "B": _tensor("B", gemm.b, gemm.alignment[1], reference.operands["B"], strides["B"]),
+        name: _as_tensor(
+            Buffer.whole(
+                name, casts.encode(element, reference.operands[name]), alignment * element.bits // 8
+            ),
+            element,
+            shapes[name],
+            strides[name],
+        )
+        for name, element, alignment in zip("AB", (gemm.a, gemm.b), gemm.alignment, strict=False)
     }
     counts = {name: getattr(geometry, name) for name in ("images", "channels", "filters", "flipped")}
     counts["derives_output"] = problem.derives_output
@@ -71,29 +83,32 @@ def conv_trial(gemm: GemmKernel, problem: ConvProblem, random: np.random.Generat
         **{name: spell(getattr(geometry, name)) for name in _SPATIAL},
         **{f"strides_{name.lower()}": spell(steps, ",") for name, steps in strides.items()},
     }
-    return extended(trial, operands, arguments, shown)
+    trial = extended(trial, operands, arguments, shown)
+    return with_misaligned_pointer(trial, problem.misaligned) if problem.outside is Limit.POINTER else trial
 
 
-def _operand_strides(gemm: GemmKernel, problem: ConvProblem, name: str) -> tuple[int, ...]:
-    """From the innermost outwards, as CUTLASS numbers them."""
-    index = "AB".index(name)
-    access = 0 if problem.strides is Strides.PACKED or name in problem.packed else gemm.alignment[index]
-    strides, stride = [], 1
-    for extent, padding in zip(problem.geometry.tensors[index][:0:-1], _PADDING[name], strict=False):
-        stride = stride * extent + padding * access
+def _strides(gemm: GemmKernel, problem: ConvProblem, name: str, shape: Sequence[int]) -> tuple[int, ...]:
+    """From the innermost outwards, as CUTLASS numbers them. Unless it is `uneven`, one of them is padded."""
+    is_input = name in "AB"
+    alignment = gemm.alignment["AB".index(name) if is_input else 2]
+    is_packed = problem.strides is Strides.PACKED or name in problem.packed
+    free = len(shape) - 2 if problem.geometry.operator is Operator.WGRAD and not is_input else 0
+    strides, stride = list[int](), 1
+    for axis, (extent, padding) in enumerate(zip(shape[:0:-1], _PADDING[name], strict=False)):
+        stride = stride * extent + -stride * extent % alignment
+        if not is_packed and (axis == free or name in problem.uneven):
+            stride += padding * alignment
+        if (axis, name, problem.outside) == (free, problem.misaligned, Limit.LEADING_DIMENSION):
+            stride += alignment // 2
         strides.append(stride)
-        access *= name in problem.uneven
+    strides[-1] += _FAR_STRIDE * (name in problem.far)
     return tuple(strides)
 
 
-def _output_strides(geometry: Geometry, shape: Sequence[int], matrix: MatrixLayout) -> tuple[int, ...]:
-    """The epilogue writes a matrix, so only the stride between its rows is free."""
-    if geometry.operator is Operator.WGRAD:
-        return *accumulate(shape[:1:-1], mul), matrix.leading_dimension
-    return tuple(accumulate(shape[-2:0:-1], mul, initial=matrix.leading_dimension))
-
-
-def _tensor(name: str, element: Element, alignment: int, values: Values, strides: Sequence[int]) -> Buffer:
-    offsets = np.indices(values.shape[:-1]).reshape(len(strides), -1).T @ strides[::-1]
-    lines = casts.encode(element, values.reshape(1, len(offsets), -1))
-    return Buffer(name, lines, offsets * element.bits // 8, alignment * element.bits // 8)
+def _as_tensor(buffer: Buffer, element: Element, shape: Sequence[int], strides: Sequence[int]) -> Buffer:
+    """The same payload, with a line for the channels of each pixel or tap."""
+    offsets = np.indices(shape[:-1]).reshape(len(strides), -1).T @ strides[::-1] * element.bits // 8
+    windows = shape[0] if strides[-1] >= _FAR_STRIDE else 1
+    lines = buffer.lines.reshape(windows, len(offsets) // windows, -1)
+    window_stride = strides[-1] * element.bits // 8 * (windows > 1)
+    return replace(buffer, lines=lines, line_offsets=offsets[: lines.shape[1]], window_stride=window_stride)

@@ -43,7 +43,7 @@ class EpilogueFamily(Family[Epilogue, CombinationProblem]):
             *(replace(base, purpose=f"{rows} rows", m=rows) for rows in (3, 8, 13, 22, 39) if rows < m.tile),
             replace(base, purpose="rows gigabytes apart", m=17, strides=Strides.FAR_LINES),
         ]
-        return with_common_sums(base, m, n, linear_epilogue(kernel.gemm), own)
+        return with_common_sums(base, m, n, kernel.accumulator, linear_epilogue(kernel.gemm), own)
 
     def trial(self, kernel: Epilogue, problem: CombinationProblem, random: np.random.Generator) -> Trial:
         element, (rows, columns) = kernel.accumulator, kernel.gemm.output_tile

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from conformance.fusions import TOP_K, Op
 from conformance.kernels.families.fused.kernel import FusedGemm, Fuser
-from conformance.testgen.combination_problems import Data
+from conformance.testgen.combination_problems import Data, Scalars
 from conformance.testgen.families.collective.either_api import EitherProblem, plain_problems
 from conformance.testgen.family import BuildFacts
 from conformance.testgen.gemms.problems import axes
@@ -50,6 +50,23 @@ def _is_taken(kernel: FusedGemm, problem: FusedProblem) -> bool:
     has_no_slices = kernel.fuser is Fuser.VISITORS or problem.parallel or problem.has_real_values
     if problem.slices > 1 and not kernel.stream_k and has_no_slices:
         return False
+    if problem.data is Data.NANS:
+        # CUTLASS does not say what a maximum makes of a NaN.
+        has_floats = not kernel.gemm.a.is_integer or bool(tree.having(Op.C))
+        return has_floats and not tree.having(Op.ROW_MAX, Op.COLUMN_MAX, Op.AMAX, *TOP_K)
+    if problem.data is Data.SUBNORMAL:
+        return tree.can_be_scaled and not kernel.fuser.summed_operand
+    # A tree's bounds need finite steps, and its reference would take seconds for a D of a million elements.
+    if problem.data in (Data.INFINITIES, Data.LARGEST) or (
+        problem.needs_gpu and min(problem.m, problem.n) > 512
+    ):
+        return False
+    if problem.scalars is not Scalars.BY_VALUE:
+        return problem.scalars is Scalars.BY_POINTER and bool(tree.having(Op.ALPHA, Op.BETA))
+    if problem.null_c:
+        return kernel.fuser is not Fuser.VISITORS
+    if problem.misaligned == "C":
+        return bool(tree.having(Op.C))
     if problem.data in (Data.ROUNDING, Data.SATURATING):
         return not tree.is_curved and tree.can_be_scaled
     if problem.data is Data.POSITIVE and problem.alpha.real < 0:
@@ -72,6 +89,9 @@ def for_tree(kernel: FusedGemm, problem: FusedProblem) -> FusedProblem:
         is_free = problem.slices == 1 and problem.stream_k_multiprocessors not in (1, 2)
         is_long = is_free and problem.k > 11 * kernel.tile[2]
         problem = replace(problem, may_share_a_tile_widely=is_long or problem.slices > 2)
+    if problem.data is Data.SUBNORMAL:
+        # Beside the tree's other tensors, a subnormal result would not show.
+        problem = replace(problem, ordinary="CD")
     if kernel.tree.op in TOP_K:
         problem = replace(problem, n=min(problem.n, kernel.tile[1]))
     return problem if kernel.tree.having(Op.C) else replace(problem, beta=0)

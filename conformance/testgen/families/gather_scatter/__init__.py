@@ -92,7 +92,7 @@ def _with_indices(
     buffers, arguments = dict(trial.buffers), dict(trial.arguments)
     for name, element in zip("ABCD", (kernel.a, kernel.b, kernel.output, kernel.output), strict=True):
         picked = indices.get(name.replace("C", "D"))
-        if picked is None or problem.indexing is Indexing.IN_ORDER:
+        if picked is None or name not in buffers or problem.indexing is Indexing.IN_ORDER:
             continue
         leading, stride = (int(arguments[f"{kind}{name.lower()}"]) for kind in ("ld", "stride_"))
         if stride and problem.strides is not Strides.FAR_BATCHES:

@@ -9,6 +9,7 @@ from conformance.reference.expectation import Expectation
 from conformance.testgen.families.gemm.problems import UniversalProblem, universal_problems
 from conformance.testgen.family import BuildFacts
 from conformance.testgen.gemms.family import AnyGemmFamily
+from conformance.testgen.gemms.trials import with_pointer_arrays
 from conformance.testgen.trial import Trial
 
 
@@ -25,6 +26,7 @@ class GemmFamily(AnyGemmFamily[Gemm, UniversalProblem]):
         self, kernel: Gemm, problem: UniversalProblem, reference: Combination, expectation: Expectation
     ) -> Trial:
         trial = super().lay_out(kernel, problem, reference, expectation)
+        trial = with_pointer_arrays(kernel, problem, trial) if problem.array_mode else trial
         return trial if kernel.stream_k else replace(trial, grid_depth=problem.batch * problem.slices)
 
     def plainer_modes(self, problem: UniversalProblem) -> list[dict[str, Any]]:
@@ -32,6 +34,7 @@ class GemmFamily(AnyGemmFamily[Gemm, UniversalProblem]):
             {"slices": 1, "parallel": False},
             {"slices": min(2, problem.slices)},
             {"stream_k_multiprocessors": -1},
+            {"array_mode": False},
         ]
 
 

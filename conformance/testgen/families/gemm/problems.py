@@ -6,11 +6,13 @@ from dataclasses import dataclass, replace
 from itertools import count
 from typing import ClassVar
 
-from conformance.kernels.families.gemm.kernel import ThreadblockGemm
+from conformance.kernels.families.gemm.kernel import Gemm, ThreadblockGemm
 from conformance.testgen.combination_problems import SPLIT_K_CLASSES
 from conformance.testgen.family import BuildFacts
+from conformance.testgen.gemms.grids import empty_grid, most_batches, most_columns
 from conformance.testgen.gemms.problems import (
     GemmProblem,
+    around_waves,
     axes,
     base_problem,
     real_problem,
@@ -24,23 +26,34 @@ from conformance.testgen.problem import Axis, ProblemClasses
 class UniversalProblem(GemmProblem):
     """A GEMM problem with the modes that `GemmUniversal` takes at run time: split-K and stream-K."""
 
-    CLASSES: ClassVar[ProblemClasses] = {**GemmProblem.CLASSES, **SPLIT_K_CLASSES}
+    CLASSES: ClassVar[ProblemClasses] = {
+        **GemmProblem.CLASSES,
+        **SPLIT_K_CLASSES,
+        "array_mode": lambda p: p.array_mode,
+    }
 
     slices: int = 1
     parallel: bool = False
     """Whether a second kernel sums the slices of K. Otherwise each adds to D in its turn."""
     stream_k_multiprocessors: int = -1
     """How many multiprocessors stream-K is told to fill; -1 is all."""
+    array_mode: bool = False
+    """Whether the batches come through arrays of pointers."""
 
     @property
     def modes(self) -> dict[str, int]:
-        own = ("slices", "parallel", "stream_k_multiprocessors")
+        own = ("slices", "parallel", "stream_k_multiprocessors", "array_mode")
         return super().modes | {name: getattr(self, name) for name in own}
 
 
 def universal_problems(kernel: ThreadblockGemm, built: BuildFacts) -> list[UniversalProblem]:
     base, (_, _, k) = base_problem(kernel, UniversalProblem), axes(kernel)
-    own = [*_split_k(base, k, kernel), *_scheduling(base, kernel, built)]
+    own = [*_split_k(base, k, kernel), *_scheduling(base, kernel, built), *empty_grid(kernel, base)]
+    own += most_batches(kernel, base)
+    if not kernel.stream_k:
+        own += most_columns(kernel, base, kernel.is_transposed, kernel.swizzle)
+    if isinstance(kernel, Gemm):
+        own.append(replace(base, purpose="arrays of pointers", batch=3, array_mode=True))
     return with_common_problems(kernel, base, kernel.stages, own)
 
 
@@ -99,3 +112,7 @@ def _scheduling(
         )
         yield replace(ragged, purpose="blocks that span tiles", stream_k_multiprocessors=5)
         yield replace(base, purpose="stream-K on one multiprocessor", stream_k_multiprocessors=1)
+        for tiles, purpose in around_waves(6):
+            spread = replace(few, m=m.step, n=n.extent(tiles, -1), k=k.extent(14, 1), needs_gpu=True)
+            spread = replace(spread, m=m.extent(tiles, -1), n=n.step) if kernel.is_transposed else spread
+            yield replace(spread, purpose=f"stream-K on {purpose}", stream_k_multiprocessors=6)

@@ -72,7 +72,8 @@ def grouped_problems(kernel: GroupedGemm, built: BuildFacts) -> list[GroupedProb
         own = [
             replace(each, scheduling=replace(each.scheduling, scheduled_multiprocessors=0)) for each in own
         ]
-    return with_common_problems(gemm, base, stages, own)
+    # Pointers and strides lie on the device, where the host cannot check them.
+    return [each for each in with_common_problems(gemm, base, stages, own) if not each.misaligned]
 
 
 def _on(clusters: int, kernel: GroupedGemm) -> Scheduling:

@@ -46,6 +46,9 @@ def grouped_trial(
         if name in "ABCD":
             arrays.append(_array(f"strides_of_{name}", strides, np.int64))
             arguments[f"stride_of_{name}"] = strides[0]
+    if problem.null_c and kernel.api == 2:
+        # It reads each group's entry, where the 3.x API takes null for the whole array.
+        arrays += [Buffer.of_nulls(name, len(problem.shapes)) for name in ("pointers_to_C", "strides_of_C")]
     buffers = trial.buffers | {array.name: array for array in arrays}
     return replace(trial, buffers=buffers, arguments=trial.arguments | arguments, grid_depth=None)
 
@@ -68,6 +71,8 @@ def _places_of_batches(gemm: GemmKernel, problem: GroupedProblem, trial: Trial) 
     elements = {"A": gemm.a, "B": gemm.b, "C": gemm.source_type or gemm.output, "D": gemm.output}
     places = {}
     for name, buffer in trial.buffers.items():
+        if name.startswith("device_"):
+            continue
         if name in elements:
             step = int(trial.arguments[f"stride_{name.lower()}"]) * elements[name].bits // 8
         else:

@@ -14,6 +14,7 @@ from conformance.reference.epilogues import Combination
 from conformance.reference.expectation import Expectation
 from conformance.reference.families.gemm import Scales
 from conformance.reference.families.mixed_input import MixedSum, Weights
+from conformance.testgen.combination_problems import Data
 from conformance.testgen.families.collective.problems import (
     SPLIT_K,
     CollectiveProblem,
@@ -28,6 +29,9 @@ from conformance.testgen.operands.destination import extended, with_strides
 from conformance.testgen.operands.matrices import MatrixLayout
 from conformance.testgen.shrinking import changed
 from conformance.testgen.trial import Trial
+
+# Each has scales of its own.
+_MOST_SCALED_BATCHES = 1000
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,13 @@ class MixedInputFamily(AnyGemmFamily[MixedInputGemm, MixedProblem]):
 
     def problems(self, kernel: MixedInputGemm, built: BuildFacts) -> list[MixedProblem]:
         plain = [MixedProblem(**vars(problem)) for problem in collective_problems(kernel, built)]
+        if kernel.scale:
+            # Scaled weights are codes, and a scale would take the largest values past the accumulator's.
+            plain = [
+                replace(each, ordinary=kernel.weights)
+                for each in plain
+                if each.data is not Data.LARGEST and each.batch < _MOST_SCALED_BATCHES
+            ]
         groups = _group_sizes(kernel) if kernel.scale else ()
         return plain + [with_scalars_for(kernel, problem) for problem in groups]
 

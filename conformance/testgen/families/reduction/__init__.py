@@ -17,7 +17,7 @@ from conformance.testgen.families.reduction.trials import draw_partitions, sum_t
 from conformance.testgen.family import BuildFacts, Family
 from conformance.testgen.operands.destination import with_strides
 from conformance.testgen.operands.matrices import MatrixLayout
-from conformance.testgen.problem import Axis
+from conformance.testgen.problem import Axis, Limit
 from conformance.testgen.shrinking import PLAIN_VALUES, changed, may_shrink, smaller
 from conformance.testgen.trial import Trial
 
@@ -39,7 +39,9 @@ class ReductionFamily(Family[Reduction, CombinationProblem]):
             replace(base, purpose="partitions gigabytes apart", k=3, strides=Strides.FAR_BATCHES),
             replace(base, purpose="rows gigabytes apart", m=6, k=1, strides=Strides.FAR_LINES),
         ]
-        return with_common_sums(base, m, n, _epilogue(kernel), own)
+        if n.step > 1:
+            own.append(replace(base, purpose="a misaligned N", n=base.n + n.step // 2, outside=Limit.EXTENT))
+        return with_common_sums(base, m, n, kernel.workspace, _epilogue(kernel), own)
 
     def trial(self, kernel: Reduction, problem: CombinationProblem, random: np.random.Generator) -> Trial:
         drawn = draw_partitions(kernel.workspace, kernel.accumulator, _epilogue(kernel), problem, random)

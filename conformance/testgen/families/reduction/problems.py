@@ -3,26 +3,45 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from conformance.activations import Activation
+from conformance.elements import Element
 from conformance.reference.epilogues import LinearEpilogue
 from conformance.testgen.combination_problems import (
     CombinationProblem,
     Data,
+    Scalars,
     Strides,
     scalar_problems,
     value_problems,
     with_legal_scalars,
     with_real_values,
 )
+from conformance.testgen.operands.special_values import SpecialTypes, special_problems
 from conformance.testgen.problem import Axis
 
 
 def with_common_sums(
-    base: CombinationProblem, m: Axis, n: Axis, epilogue: LinearEpilogue, own: Iterable[CombinationProblem]
+    base: CombinationProblem,
+    m: Axis,
+    n: Axis,
+    term: Element,
+    epilogue: LinearEpilogue,
+    own: Iterable[CombinationProblem],
 ) -> list[CombinationProblem]:
     every = [*_extents(base, m, n), *own, *scalar_problems(base), *value_problems(base, epilogue)]
     if not epilogue.output.is_integer:
         every.append(with_real_values(base))
+    special = special_problems(base, types_of_sums(term, epilogue), epilogue.activation)
+    every += (each for each in special if each.data is not Data.LARGEST)
+    if epilogue.activation is Activation.LEAKY_RELU:
+        # LinearCombinationLeakyRelu takes no pointers.
+        every = [each for each in every if each.scalars is Scalars.BY_VALUE]
+    every.sort(key=lambda problem: problem.may_be_refused)
     return [with_legal_scalars(problem, epilogue) for problem in every if problem.data is not Data.WIDE_B]
+
+
+def types_of_sums(term: Element, epilogue: LinearEpilogue) -> SpecialTypes:
+    return SpecialTypes.of(term, None, epilogue.output, epilogue.output)
 
 
 def _extents(base: CombinationProblem, m: Axis, n: Axis) -> Iterator[CombinationProblem]:

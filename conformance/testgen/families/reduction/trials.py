@@ -9,9 +9,10 @@ from conformance.elements import Element
 from conformance.layouts import Layout
 from conformance.reference.accumulation import rounded_sums
 from conformance.reference.casts import Values, limits, round_to
-from conformance.reference.epilogues import LinearEpilogue
+from conformance.reference.epilogues import Combination, LinearEpilogue
 from conformance.reference.families.reduction import PartitionSum
-from conformance.testgen.combination_problems import CombinationProblem, Data
+from conformance.testgen.combination_problems import SPECIAL_CLASSES, CombinationProblem, Data
+from conformance.testgen.families.reduction.problems import types_of_sums
 from conformance.testgen.gemms.drawing import Drawn
 from conformance.testgen.operands.destination import (
     destination_trial,
@@ -20,6 +21,7 @@ from conformance.testgen.operands.destination import (
 )
 from conformance.testgen.operands.matrices import MatrixLayout
 from conformance.testgen.operands.redrawing import first_that_shows_errors, suits_exact_comparison
+from conformance.testgen.operands.special_values import with_special_values
 from conformance.testgen.trial import Trial
 
 
@@ -48,7 +50,8 @@ def draw_partitions(
     random: np.random.Generator,
 ) -> Drawn:
     """Matrices of the type `term` and a C that can show an error, and what they must give."""
-    return first_that_shows_errors(problem, _draws(term, accumulator, epilogue, problem, random))
+    with np.errstate(invalid="ignore"):
+        return first_that_shows_errors(problem, _draws(term, accumulator, epilogue, problem, random))
 
 
 def _draws(
@@ -85,7 +88,22 @@ def _draws(
         )
         if problem.nan_in_c and not output.is_integer:
             reference = replace(reference, c=c * np.nan)
-        if suits_exact_comparison(reference, problem):
-            yield reference, reference.exact()
-        else:
+        if not suits_exact_comparison(reference, problem):
             size //= 2
+            continue
+        if problem.data in SPECIAL_CLASSES:
+            reference = _with_special_terms(problem.data, term, reference, random)
+        yield reference, reference.exact()
+
+
+def _with_special_terms(
+    data: Data, term: Element, plain: Combination, random: np.random.Generator
+) -> Combination:
+    """The partitions are the columns of an A, and its B is all ones."""
+    a = np.moveaxis(plain.operands["PARTITIONS"], 0, -1)
+
+    def sum_of(special: Values, ones: Values) -> PartitionSum:
+        return PartitionSum(plain.sum.accumulator, np.moveaxis(special, -1, 0))
+
+    types = types_of_sums(term, plain.epilogue)
+    return with_special_values(data, types, plain, (a, np.ones((a.shape[-1], 1))), sum_of, random)

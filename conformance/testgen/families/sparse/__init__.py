@@ -8,10 +8,11 @@ import numpy as np
 
 from conformance.buffers import Buffer
 from conformance.kernels.families.sparse.kernel import SparseGemm
+from conformance.kernels.gemm_base import GemmKernel
 from conformance.reference.casts import Values
 from conformance.reference.families.gemm import Scales
 from conformance.reference.sums import Sum
-from conformance.testgen.combination_problems import Strides
+from conformance.testgen.combination_problems import Data, Strides
 from conformance.testgen.families.collective.either_api import EitherProblem, plain_problems, plainer_modes
 from conformance.testgen.families.sparse.compression import Sparsity, compressed, metadata_words, sparsified
 from conformance.testgen.family import BuildFacts, LeftOut, OfferedShape
@@ -48,7 +49,9 @@ class SparseFamily(WrapperFamily[SparseGemm, SparseProblem]):
         gemm, (_, _, k) = kernel.gemm, axes(kernel.gemm)
         every = [SparseProblem(**vars(problem)) for problem in plain_problems(gemm, built)]
         if kernel.api == 2:
-            every = [each for each in every if each.batch == 1 and not each.parallel]
+            every = [each for each in every if _is_taken_compressed(gemm, each)]
+        # The tensor cores skip the elements of B that meet A's gaps, where the reference multiplies by 0.
+        every = [replace(p, ordinary="B") if p.data in (Data.NANS, Data.INFINITIES) else p for p in every]
         base = with_scalars_for(gemm, replace(base_problem(gemm, SparseProblem), k=k.extent(2, 1)))
         kinds = [Sparsity.FEWER, *([] if gemm.a.is_integer else [Sparsity.NEGATIVE_ZEROS])]
         return every + [replace(base, purpose=f"groups of {kind}", sparsity=kind) for kind in kinds]
@@ -74,6 +77,13 @@ class SparseFamily(WrapperFamily[SparseGemm, SparseProblem]):
         return (
             LeftOut.UNSUPPORTED if kernel.api == 2 and shape.batch > 1 else super().from_shape(kernel, shape)
         )
+
+
+def _is_taken_compressed(gemm: GemmKernel, problem: SparseProblem) -> bool:
+    """`device::SparseGemm` has no batches, and its metadata have no layout for a misaligned M or K."""
+    m, _, k = gemm.extent_steps
+    has_metadata = problem.m % m == problem.k % k == 0 and problem.misaligned != "A"
+    return problem.batch == 1 and not problem.parallel and has_metadata
 
 
 def _with_a_compressed(kernel: SparseGemm, problem: SparseProblem, trial: Trial) -> Trial:

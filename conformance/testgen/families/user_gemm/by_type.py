@@ -1,5 +1,6 @@
 """Hands a user's type to the shipped family that it belongs to, less the problems that it cannot take."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,7 +14,7 @@ from conformance.kernels.families.user_gemm.built import Kind
 from conformance.kernels.families.user_gemm.kernel import UsersType
 from conformance.kernels.fields import overridden
 from conformance.kernels.gemm_base import GemmKernel
-from conformance.testgen.combination_problems import CombinationProblem
+from conformance.testgen.combination_problems import SPECIAL_CLASSES, CombinationProblem
 from conformance.testgen.family import AnyFamily, BuildFacts, LeftOut, OfferedShape
 from conformance.testgen.trial import Trial
 from conformance.testgen.users_family import UsersFamily
@@ -24,6 +25,7 @@ _KNOWN_EPILOGUES = (
     *("LinearCombination", "LinearCombinationClamp", "LinearCombinationRelu", "LinearCombinationLeakyRelu"),
     *("LinearCombinationGeneric", "ScaledAcc", "LinCombEltAct", "LinCombBlockScaleFactor"),
 )
+_FLUSHING_FLAG = re.compile("use_fast_math|ftz")
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class Limits:
     """The name of its epilogue, if neither the harness nor the user's reference says what that computes."""
 
     @classmethod
-    def of(cls, gemm: GemmKernel, answers: Answers) -> "Limits":
+    def of(cls, gemm: GemmKernel, answers: Answers, flags: Iterable[str]) -> "Limits":
         is_universal = answers["kind"] == Kind.UNIVERSAL
         lacks = {
             "batched": answers["api"] == 3 and not answers["batches"],
@@ -49,7 +51,11 @@ class Limits:
             **dict.fromkeys(("rounding", "saturating"), bool(gemm.custom_epilogue)),
         }
         name = answers.text("epilogue")
-        is_known = gemm.custom_epilogue or (answers["activation"] and name.endswith(_KNOWN_EPILOGUES))
+        is_cutlass = not gemm.custom_epilogue and answers["activation"] and name.endswith(_KNOWN_EPILOGUES)
+        is_known = gemm.custom_epilogue or is_cutlass
+        # Only of CUTLASS's own epilogues is it known how they take scalars, and what they make of a NaN.
+        lacks |= dict.fromkeys(("device_scalars", "null_c", *SPECIAL_CLASSES.values()), not is_cutlass)
+        lacks["subnormals"] |= any(map(_FLUSHING_FLAG.search, flags))
         return cls(frozenset(each for each, holds in lacks.items() if holds), "" if is_known else name)
 
 
@@ -73,7 +79,8 @@ class UsersTypeFamily(UsersFamily[Any]):
     def as_built(self, kernel: UsersType, read_from_binary: Mapping[str, int], cutlass: Version) -> Any:
         shipped = kernel.as_built(read_from_binary)
         shipped = self._like(shipped).as_built(shipped, read_from_binary, cutlass)
-        return overridden(shipped, limits=Limits.of(gemm_in(shipped), Answers(kernel.type, read_from_binary)))
+        answers = Answers(kernel.type, read_from_binary)
+        return overridden(shipped, limits=Limits.of(gemm_in(shipped), answers, kernel.flags_for("nvcc")))
 
     def problems(self, kernel: Any, built: BuildFacts) -> list[Any]:
         every = self._like(kernel).problems(kernel, built)
