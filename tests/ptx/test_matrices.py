@@ -10,6 +10,12 @@ from tests.ptx.harness import into_shared, registers, run, store_all
 
 LANE = np.arange(32)[:, None]
 GROUP, MEMBER = LANE // 4, LANE % 4
+# The last needs no such GPU, but the version of PTX that snippets get with it.
+TARGETS = {
+    "m16n8k8.row.col.f64.f64.f64.f64": "90",
+    "m16n8k16.row.col.f64.f64.f64.f64": "90",
+    "m16n8k32.row.col.f16.e5m2.e4m3.f16": "100",
+}
 
 
 def _mma(opcode, types, fragments, run_on):
@@ -25,7 +31,8 @@ def _mma(opcode, types, fragments, run_on):
         f"mma.sync.aligned.{opcode} " + ", ".join("{" + ",".join(v) + "}" for v in (c, a, b, c)) + ";"
     )
     lines += [f"st.global.{kind} [%out+{size * index}], {name};" for index, name in enumerate(c)]
-    output = run("\n".join(lines), np.hstack(parts), words=counts[2] * size // 4, run_on=run_on)
+    words = counts[2] * size // 4
+    output = run("\n".join(lines), np.hstack(parts), words=words, target=TARGETS.get(opcode), run_on=run_on)
     return decode(ELEMENTS[types[2]], output.view(np.uint8))
 
 
@@ -36,11 +43,16 @@ def _matrix(random, type_name, shape):
 # For element i of a lane: its row of A past the group, and its position along K in A and in B.
 SHAPES = {
     "m16n8k8.row.col.f32.f16.f16.f32": (lambda i: i // 2 * 8, *[lambda i: MEMBER * 2 + i % 2] * 2),
-    "m16n8k8.row.col.f32.tf32.tf32.f32": (
-        lambda i: i % 2 * 8,
-        lambda i: MEMBER + i // 2 * 4,
-        lambda i: MEMBER + i * 4,
+    **dict.fromkeys(
+        (
+            "m16n8k4.row.col.f32.tf32.tf32.f32",
+            "m16n8k8.row.col.f32.tf32.tf32.f32",
+            "m16n8k8.row.col.f64.f64.f64.f64",
+            "m16n8k16.row.col.f64.f64.f64.f64",
+        ),
+        (lambda i: i % 2 * 8, lambda i: MEMBER + i // 2 * 4, lambda i: MEMBER + i * 4),
     ),
+    "m16n8k16.row.col.s32.u8.s8.s32": (lambda i: i // 4 * 8, *[lambda i: MEMBER * 4 + i % 4] * 2),
     "m8n8k4.row.col.f64.f64.f64.f64": (lambda i: 0, lambda i: MEMBER + i, lambda i: MEMBER + i),
     "m16n8k4.row.col.f64.f64.f64.f64": (lambda i: i * 8, lambda i: MEMBER + 0 * i, lambda i: MEMBER + i),
     "m8n8k16.row.col.s32.s8.u8.s32": (lambda i: 0, *[lambda i: MEMBER * 4 + i] * 2),
@@ -54,7 +66,11 @@ SHAPES = {
         ),
     ),
     **dict.fromkeys(
-        ("m16n8k32.row.col.satfinite.s32.s8.s8.s32", "m16n8k32.row.col.f32.e4m3.e5m2.f32"),
+        (
+            "m16n8k32.row.col.satfinite.s32.s8.s8.s32",
+            "m16n8k32.row.col.f32.e4m3.e5m2.f32",
+            "m16n8k32.row.col.f16.e5m2.e4m3.f16",
+        ),
         (
             lambda i: i // 4 % 2 * 8,
             lambda i: MEMBER * 4 + i % 4 + i // 8 * 16,

@@ -116,11 +116,11 @@ def floats(operands: Operands, k: str, accumulator: str, operand: str) -> Collec
     return _multiply_add(operands, layouts, (operand, operand, accumulator), rounding_once(layouts[2]))
 
 
-@spelling(rf"{_MMA}\.kind::f8f6f4\.m16n8k32\.row\.col\.f32\.(e4m3|e5m2)\.(e4m3|e5m2)\.f32")
-@spelling(rf"{_MMA}\.m16n8k32\.row\.col\.f32\.(e4m3|e5m2)\.(e4m3|e5m2)\.f32")
-def fp8(operands: Operands, a_type: str, b_type: str) -> Collective:
-    layouts = layouts_of(16, 32, a_type, "f32")
-    return _multiply_add(operands, layouts, (a_type, b_type, "f32"), rounding_once(layouts[2]))
+@spelling(rf"{_MMA}\.kind::f8f6f4\.m16n8k32\.row\.col\.(f32)\.(e4m3|e5m2)\.(e4m3|e5m2)\.f32")
+@spelling(rf"{_MMA}\.m16n8k32\.row\.col\.(f16|f32)\.(e4m3|e5m2)\.(e4m3|e5m2)\.\1")
+def fp8(operands: Operands, accumulator: str, a_type: str, b_type: str) -> Collective:
+    layouts = layouts_of(16, 32, a_type, accumulator)
+    return _multiply_add(operands, layouts, (a_type, b_type, accumulator), rounding_once(layouts[2]))
 
 
 @spelling(rf"{_MMA}\.m8n8k4\.(row|col)\.(row|col)\.(f16|f32)\.f16\.f16\.\3")
@@ -133,14 +133,15 @@ def volta(operands: Operands, a_layout: str, b_layout: str, accumulator: str) ->
     return _multiply_add(operands, layouts, ("f16", "f16", accumulator), rounding_once(layouts[2]))
 
 
-@spelling(rf"{_MMA}\.m(8|16)n8k4\.row\.col(?:\.rn)?\.f64\.f64\.f64\.f64(?:\.rn)?")
-def doubles(operands: Operands, m: str) -> Collective:
-    layouts = layouts_of(int(m), 4, "f64", "f64")
+@spelling(rf"{_MMA}\.m(8n8k4|16n8k(?:4|8|16))\.row\.col(?:\.rn)?\.f64\.f64\.f64\.f64(?:\.rn)?")
+def doubles(operands: Operands, shape: str) -> Collective:
+    m, depth = map(int, shape.split("n8k"))
+    layouts = layouts_of(m, depth, "f64", "f64")
 
     def function(a: Array, b: Array, c: Array) -> Array:
         total = layouts[2].to_matrices(c)
         exact = rounding.multiplies_exactly(a) and rounding.multiplies_exactly(b)
-        for k in range(4):
+        for k in range(depth):
             column, row = a[:, :, k, None], b[:, None, k]
             total = column * row + total if exact else rounding.fma(column, row, total)
         return layouts[2].from_matrices(total)
