@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 from conformance.activations import Activation, CustomEpilogue
-from conformance.elements import Element
+from conformance.elements import Element, bf16, f16, f32
 from conformance.errors import UsageError
 from conformance.kernels import gemm_names
 from conformance.kernels.gemm_keys import GemmKey, GemmPreference
@@ -45,8 +45,6 @@ class GemmKernel(Kernel):
 
     key_type: ClassVar[type[FunctionalKey]] = GemmKey
     grammar: ClassVar[Grammar] = gemm_names.grammar_with()
-    floats_from_integers: ClassVar[tuple[Element, ...]] = ()
-    """The float types that D may have although the accumulator is an integer."""
 
     arch: int
     a: Element
@@ -116,8 +114,13 @@ class GemmKernel(Kernel):
         return cls(**given)
 
     @property
+    def floats_from_integers(self) -> tuple[Element, ...]:
+        """The float types that D may have although the accumulator is an integer."""
+        return (f32, f16, bf16) if self.accumulator.is_integer else ()
+
+    @property
     def default_compute(self) -> Element:
-        return self.accumulator
+        return f32 if self.output in self.floats_from_integers else self.accumulator
 
     @property
     def source_type(self) -> Element | None:

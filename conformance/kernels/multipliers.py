@@ -70,6 +70,7 @@ _EVERY_ARCH = (50, 60, 61, 70, 75, 80, 90)
 FP8_PAIRS = tuple(product(FP8, FP8))
 _SCALAR, DP4A = (1, 1, 1), (1, 1, 4)
 _K4, _K8, _K16, _K32 = (8, 8, 4), (16, 8, 8), (16, 8, 16), (16, 8, 32)
+_TALL_K4 = (16, 8, 4)
 _COMPLEX, _SATURATE = "OpMultiplyAddComplex", "OpMultiplyAddSaturate"
 _UPCAST = "OpMultiplyAddMixedInputUpcast"
 
@@ -87,15 +88,17 @@ MULTIPLIERS = (
     Multiplier((75,), _TENSOR, same_types(s4, u4), (s32,), ((8, 8, 32),), _SATURATE),
     Multiplier((80,), _TENSOR, same_types(f16), (f32, f16), (_K16, _K8)),
     Multiplier((80,), _TENSOR, same_types(bf16), (f32,), (_K16, _K8)),
-    Multiplier((80,), _TENSOR, same_types(tf32), (f32,), (_K8,)),
-    Multiplier((80,), _TENSOR, same_types(f32), (f32,), (_K8,), narrows_to=tf32),
-    Multiplier((80,), _TENSOR, same_types(f32), (f32,), (_K8,), "OpMultiplyAddFastF32", Math.FAST_F32),
+    Multiplier((80,), _TENSOR, same_types(tf32), (f32,), (_K8, _TALL_K4)),
+    Multiplier((80,), _TENSOR, same_types(f32), (f32,), (_K8, _TALL_K4), narrows_to=tf32),
+    Multiplier(
+        (80,), _TENSOR, same_types(f32), (f32,), (_K8, _TALL_K4), "OpMultiplyAddFastF32", Math.FAST_F32
+    ),
     Multiplier((80,), _TENSOR, same_types(f32), (f32,), (_K8,), "OpMultiplyAddFastF16", Math.FAST_F16, f16),
     Multiplier(
         (80,), _TENSOR, same_types(f32), (f32,), (_K8,), "OpMultiplyAddFastBF16", Math.FAST_BF16, bf16
     ),
     Multiplier((80,), _TENSOR, same_types(f64), (f64,), (_K4,)),
-    Multiplier((80,), _TENSOR, same_types(s8, u8), (s32,), (_K32,), _SATURATE),
+    Multiplier((80,), _TENSOR, same_types(s8, u8), (s32,), (_K32, _K16), _SATURATE),
     Multiplier((80,), _TENSOR, same_types(s4, u4), (s32,), ((16, 8, 64),), _SATURATE),
     Multiplier((80,), _TENSOR, both_orders(f16, s8, u8), (f32, f16), (_K16,), _UPCAST),
     Multiplier((80,), _TENSOR, both_orders(bf16, s8, u8), (f32,), (_K16,), _UPCAST),
@@ -111,7 +114,7 @@ MULTIPLIERS = (
     Multiplier((89,), _TENSOR, FP8_PAIRS, (f32,), (_K32,)),
     Multiplier((89,), _TENSOR, FP8_PAIRS, (f32,), (_K32,), "OpMultiplyAddFastAccum", Math.FAST_ACCUMULATION),
     Multiplier((90,), _SIMT, same_types(*FP8), (f32,), (_SCALAR,)),
-    Multiplier((90,), _TENSOR, same_types(f64), (f64,), ((16, 8, 4),)),
+    Multiplier((90,), _TENSOR, same_types(f64), (f64,), (_TALL_K4, _K8, _K16)),
 )
 
 

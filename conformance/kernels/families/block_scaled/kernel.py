@@ -77,6 +77,7 @@ class BlockScaledGemm(CollectiveGemm):
         yield from self._output_scale_rules()
         yield from collective_rules.output_rules(self)
         yield from collective_rules.pipeline_rules(self)
+        yield collective_rules.plain_gemm_rule(self)
         yield from self._tile_rules()
 
     def _output_scale_rules(self) -> Rules:

@@ -71,6 +71,7 @@ class BlockwiseGemm(CollectiveGemm):
         yield self.stages == "auto", "the blockwise builder chooses the stages itself"
         yield from collective_rules.output_rules(self)
         yield from collective_rules.pipeline_rules(self)
+        yield collective_rules.plain_gemm_rule(self)
         yield self.granularity[2] == self.tile[2] >= 128, "a scale spans the tile's K, which is 128 or 256"
         for extent, reach in zip(self.tile[:2], self.granularity[:2], strict=True):
             yield reach > 0 and extent % reach == 0, "a scale's block divides the tile"
@@ -114,6 +115,10 @@ class BlockwiseGemm(CollectiveGemm):
     @property
     def fp8_span(self) -> float:
         return self.granularity[2] if self.arch == 90 else 0
+
+    @property
+    def has_several_scales_along_n(self) -> bool:
+        return self.granularity[1] < self.tile[1]
 
     @cached_property
     def each_along_k(self) -> tuple[bool, bool]:

@@ -73,6 +73,11 @@ class CollectiveFields(GemmKernel):
         return Schedule.PINGPONG if self.tile[0] == 64 else Schedule.COOPERATIVE
 
     @property
+    def has_fine_n(self) -> bool:
+        """Whether the tile's N is finer than every family of its architecture takes."""
+        return self.tile[1] % {90: 16, 100: 64}.get(self.arch, 1) != 0
+
+    @property
     def stores_by_tma(self) -> bool:
         is_auto = self.epilogue is EpilogueSchedule.AUTO
         return self.arch >= 100 if is_auto else self.epilogue is EpilogueSchedule.TMA

@@ -106,6 +106,8 @@ class CollectiveGemm(CollectiveFields):
 
     @property
     def oldest_cutlass(self) -> tuple[str, str] | None:
+        if self.arch == 90 and self.has_fine_n and self.stores_by_tma:
+            return "4.0", "the TMA epilogue for a tile's N that is no multiple of 16"
         return ("3.9", "kernels for SM120") if self.arch == 120 else None
 
     @property

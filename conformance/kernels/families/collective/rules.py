@@ -1,7 +1,7 @@
 """Which 3.x GEMM kernels exist."""
 
 from collections.abc import Iterator
-from math import prod
+from math import gcd, prod
 
 from conformance.activations import Activation
 from conformance.arch import SHARED_BYTES
@@ -11,11 +11,14 @@ from conformance.kernels.families.gemm.rules import epilogue_rules
 from conformance.kernels.kernel import POWERS_OF_TWO, Rules
 from conformance.kernels.nearest import Fields, one_axis_changed
 from conformance.kernels.schedules import EpilogueSchedule, Schedule
-from conformance.layouts import TNT
+from conformance.layouts import TNT, Layout
 
 _OUTPUTS = {f32: (f32, f16, bf16, *FP8), f16: (f16,), s32: (s32, s8, u8)}
 # Left free for the barriers, and for the tiles of a TMA epilogue.
 _BARRIER_BYTES, _EPILOGUE_BYTES = 1 << 10, 16 << 10
+_WIDEST_SWIZZLE_BYTES = 128
+# In bytes, of where TMA puts a box in shared memory.
+_BOX_ALIGNMENT = 128
 
 
 def dense_rules(gemm: CollectiveFields) -> Rules:
@@ -37,8 +40,15 @@ def type_rules(gemm: CollectiveFields) -> Rules:
 
 def output_rules(gemm: CollectiveFields) -> Rules:
     outputs = (*_OUTPUTS[gemm.accumulator], *gemm.floats_from_integers)
-    yield gemm.result_type in outputs, "D has the accumulator's type or a narrower one of the same kind"
+    yield (
+        gemm.result_type in outputs,
+        "D has the accumulator's type or a narrower one of the same kind, or is a float for integer sums",
+    )
     yield gemm.source_type in (*outputs, None), "C is void, or has one of the types that D can have"
+    yield (
+        not gemm.source_type or gemm.source_type.is_integer == gemm.result_type.is_integer,
+        "C and D are both integers or both floats",
+    )
     yield from epilogue_rules(gemm)
     yield gemm.alignment[2] in POWERS_OF_TWO, "alignments are powers of two"
     bits = gemm.alignment[2] * gemm.output.bits
@@ -74,7 +84,7 @@ def pipeline_rules(gemm: CollectiveFields) -> Rules:
 def _hopper_rules(gemm: CollectiveFields, schedule: Schedule) -> Rules:
     (m, n, k), (a, b), bits = gemm.tile, gemm.operands, gemm.a.bits
     yield m in (64, 128, 256), "on SM90 a tile's M is 64, 128 or 256"
-    yield n % 16 == 0 < n <= 256, "on SM90 a tile's N is a multiple of 16 to 256"
+    yield n % 8 == 0 < n <= 256, "on SM90 a tile's N is a multiple of 8 to 256"
     yield prod(gemm.cluster) <= 8, "on SM90 a cluster has at most 8 blocks"
     yield m >= 128 or not schedule.has("cooperative"), "cooperative schedules need a tile's M of 128 or more"
     accumulator_registers = (
@@ -94,6 +104,7 @@ def _hopper_rules(gemm: CollectiveFields, schedule: Schedule) -> Rules:
                 "a column-major A that is not 16 bits wide goes through registers, "
                 "which needs a plain warp-specialized schedule and a tile's K of 128 bytes",
             )
+    yield from _hopper_narrow_rules(gemm, schedule)
     if schedule.has("cpasync"):
         yield gemm.cluster == (1, 1, 1), "cp.async schedules have no clusters"
         yield n in POWERS_OF_TWO, "with cp.async a tile's N is a power of two"
@@ -106,6 +117,43 @@ def _hopper_rules(gemm: CollectiveFields, schedule: Schedule) -> Rules:
             )
 
 
+def _hopper_narrow_rules(gemm: CollectiveFields, schedule: Schedule) -> Rules:
+    """What a small N, or one with few factors of two, must still hold."""
+    (_, n, k), (a, b) = gemm.tile, gemm.operands
+    if gemm.has_fine_n:
+        yield (
+            not schedule.has("cpasync") and (a.k_is_contiguous or a.element.bits == 16),
+            "with cp.async, or with A through registers, a tile's N is a multiple of 16",
+        )
+    if gemm.stores_by_tma and gemm.layouts.output is Layout.ROW_MAJOR:
+        yield (
+            all(n * each.bits % 128 == 0 for each in (gemm.output, gemm.source_type or gemm.output)),
+            "a TMA epilogue moves the rows of C and D 16 bytes at a time",
+        )
+    if gemm.a.bits != gemm.b.bits:
+        return
+    along, across = (k, n) if b.k_is_contiguous else (n, k)
+    line_bytes = gcd(along * b.element.bits // 8, _WIDEST_SWIZZLE_BYTES)
+    # CuTe slices a stage out of the swizzled layout as if the swizzle counted elements.
+    period, has_even_stages = 8 * line_bytes, gemm.stages != "auto" and gemm.stages % 2 == 0
+    yield (
+        n * k % period == 0 or (2 * n * k == period and has_even_stages),
+        "a stage of B holds whole periods of its swizzle, or half of one if the stages are an even number",
+    )
+    yield (
+        across * line_bytes % (_BOX_ALIGNMENT * gemm.cluster[0]) == 0,
+        "the blocks along a cluster's M each load a multiple of 128 bytes of B",
+    )
+
+
+def plain_gemm_rule(gemm: CollectiveFields) -> tuple[bool, str]:
+    """For the families that add to a dense GEMM, with further tiles that such an N may not suit."""
+    return (
+        not gemm.has_fine_n,
+        "only a plain Gemm has a tile's N that is no multiple of 16 on SM90, or under 64 on SM100",
+    )
+
+
 def _sm100_rules(gemm: CollectiveFields, schedule: Schedule) -> Rules:
     m, n, _ = gemm.tile
     yield max(gemm.cluster) <= 4, "on SM100 a cluster's extents are at most 4"
@@ -116,7 +164,13 @@ def _sm100_rules(gemm: CollectiveFields, schedule: Schedule) -> Rules:
         )
     else:
         yield m in (64, 128), "one SM takes a tile's M of 64 or 128"
-    yield n in (64, 128, 192, 256), "on SM100 a tile's N is 64, 128, 192 or 256"
+    yield n in (16, 32, 64, 128, 192, 256), "on SM100 a tile's N is 16, 32, 64, 128, 192 or 256"
+    if gemm.has_fine_n:
+        yield n >= 32 or not schedule.has("2sm"), "two SMs share a tile's N of at least 32"
+        yield (
+            gemm.operands[1].k_is_contiguous and gemm.b.bits <= 16,
+            "on SM100 a tile's N under 64 needs a column-major B of at most 16 bits",
+        )
 
 
 def _sm120_rules(gemm: CollectiveFields, schedule: Schedule) -> Rules:

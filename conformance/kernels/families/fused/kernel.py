@@ -13,6 +13,7 @@ from conformance.elements import FP8, Element, bf16, f16, f32
 from conformance.fusions import MOST_NAME_LETTERS, REDUCTIONS, TOP_K, Node, Op, read_tree
 from conformance.kernels import gemm_names
 from conformance.kernels.families.collective.kernel import CollectiveGemm
+from conformance.kernels.families.collective.rules import plain_gemm_rule
 from conformance.kernels.families.gemm.kernel import Gemm
 from conformance.kernels.families.wrapper import GemmWrapper, WrapperKey
 from conformance.kernels.fields import normalise_fields
@@ -45,7 +46,7 @@ class Fuser(StrEnum):
 
 
 class _Threadblock(Gemm):
-    """A tree computes in f32, and so can scale integer sums into a float D."""
+    """A tree computes in f32, so D may be any float, whatever the accumulator."""
 
     floats_from_integers = _FLOATS
     default_compute = f32
@@ -143,6 +144,7 @@ class FusedGemm(GemmWrapper):
             yield from self._k_sum_rules(self.gemm)
 
     def _collective_rules(self, gemm: CollectiveGemm) -> Rules:
+        yield plain_gemm_rule(gemm)
         yield self.fuser is Fuser.VISITORS, "the 3.x API fuses by visitors alone"
         yield gemm.stores_by_tma, "visitors need the TMA epilogue"
         yield bool(gemm.source_type) == bool(self.tree.having(Op.C)), "C is void just if the fusion lacks c"

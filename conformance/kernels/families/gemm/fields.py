@@ -50,7 +50,7 @@ class GemmFields(GemmKernel):
     @property
     def default_compute(self) -> Element:
         # Four bits hold next to nothing unless alpha can scale the product down.
-        return f32 if self.output.bits < 8 else self.accumulator
+        return f32 if self.output.bits < 8 else super().default_compute
 
     @property
     def default_instruction(self) -> Shape:

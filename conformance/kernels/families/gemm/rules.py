@@ -47,7 +47,8 @@ def _type_rules(gemm: GemmFields) -> Rules:
     yield (
         gemm.output in (*_OUTPUTS.get(gemm.accumulator, (gemm.accumulator,)), *gemm.floats_from_integers)
         or {gemm.a, gemm.output} <= {*FP8},
-        "D has the accumulator's type or a narrower one of the same kind, and is FP8 only for FP8 operands",
+        "D has the accumulator's type or a narrower one of the same kind, or is a float for integer sums, "
+        "and is FP8 only for FP8 operands",
     )
     yield gemm.a.is_complex or not any(gemm.conjugate), "only complex operands can be conjugated"
     yield gemm.arch >= 80 or not any(gemm.conjugate), "conjugation needs SM80"
@@ -59,7 +60,8 @@ def compute_rule(
     widens = accumulator == f16 or (accumulator == s32 and output != s32)
     return (
         compute in (default, f32 if widens else None),
-        "the epilogue computes in the accumulator's type, or in f32 for f16 and narrow integer outputs",
+        "the epilogue computes in the accumulator's type, or in f32 for f16 and narrow integer outputs; "
+        "from integers to floats, only in f32",
     )
 
 
@@ -110,6 +112,8 @@ def _alignment_rules(gemm: GemmFields) -> Rules:
         )
     else:
         yield gemm.alignment[2] <= 8, "an access to D holds at most 8 elements of 16 bits or more"
+    if gemm.opclass is OpClass.TENSOR_OP and gemm.accumulator == s32 and gemm.output.bits == 16:
+        yield gemm.alignment[2] == 8, "tensor ops write integer sums as f16 or bf16 8 elements at a time"
 
 
 def _warp_rules(gemm: GemmFields, warps: Shape) -> Rules:

@@ -11,6 +11,7 @@ from conformance.kernels import gemm_names
 from conformance.kernels.families.block_scaled.kernel import SCALES_EXTRA, BlockScaledGemm
 from conformance.kernels.families.blockwise.kernel import BLOCKWISE_EXTRAS, BlockwiseGemm
 from conformance.kernels.families.collective.kernel import CollectiveGemm
+from conformance.kernels.families.collective.rules import plain_gemm_rule
 from conformance.kernels.families.wrapper import PASSED_ON, GemmWrapper, WrapperKey
 from conformance.kernels.gemm_base import GemmKernel
 from conformance.kernels.grammar import Grammar
@@ -75,6 +76,7 @@ class GroupedGemm(GemmWrapper):
         if not isinstance(gemm, CollectiveGemm):
             yield self.grouping is not Grouping.ARRAY, "the 2.x API's arrays of pointers are a ClassicGemm"
             return
+        yield plain_gemm_rule(gemm)
         yield self.grouping is not Grouping.PRECOMPUTED, "only the 2.x API precomputes a schedule on the host"
         yield (
             any(map(gemm.schedule.has, _PERSISTENT)) and not gemm.schedule.has("cpasync"),

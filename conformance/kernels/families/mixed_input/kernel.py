@@ -73,6 +73,7 @@ class MixedInputGemm(CollectiveGemm):
         yield self.weights == "A" or not self.stream_k, "with weights in B the kernel has no stream-K"
         yield from collective_rules.output_rules(self)
         yield from collective_rules.pipeline_rules(self)
+        yield collective_rules.plain_gemm_rule(self)
         yield self.tile[2] * self.wide_type.bits >= 1024, "the mainloop needs a tile's K of four instructions"
 
     @staticmethod

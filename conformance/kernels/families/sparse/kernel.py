@@ -8,6 +8,7 @@ from typing import ClassVar
 from conformance.elements import FP8, bf16, f16, s8, u8
 from conformance.kernels import gemm_names
 from conformance.kernels.families.collective.kernel import CollectiveGemm
+from conformance.kernels.families.collective.rules import plain_gemm_rule
 from conformance.kernels.families.gemm.kernel import Gemm
 from conformance.kernels.families.wrapper import GemmWrapper, WrapperKey
 from conformance.kernels.gemm_base import GemmKernel
@@ -96,6 +97,7 @@ class SparseGemm(GemmWrapper):
     def _rules(self) -> Rules:
         gemm = self.gemm
         if isinstance(gemm, CollectiveGemm):
+            yield plain_gemm_rule(gemm)
             yield (
                 gemm.schedule.has("warpspecialized") and not gemm.schedule.has("cpasync"),
                 "a sparse kernel needs a warp-specialized TMA schedule that is named",
