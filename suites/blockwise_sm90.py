@@ -36,3 +36,13 @@ schedules = Suite(
     replace(per_row, cluster=(2, 1, 1), b=e5m2, layouts=TNN, epilogue="nosmem"),
     replace(to_single, stream_k=True),
 )
+
+# Each warpgroup takes its rows of these in two waves.
+tall = replace(to_single, tile=(256, 128, 128))
+tall_tiles = Suite(tall, replace(tall, granularity=(256, 1, 128)))
+
+nightly = Suite(
+    sweep(tall, granularity=[(1, 128, 128), (256, 128, 128), (1, 1, 128)], cluster=[(1, 1, 1), (1, 2, 1)]),
+    sweep(per_row, cluster=[(4, 1, 1), (1, 4, 1), (4, 2, 1), (2, 4, 1)]),
+    level="nightly",
+)

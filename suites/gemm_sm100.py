@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from conformance import CollectiveGemm, Suite, sweep
-from conformance.elements import bf16, e4m3, e5m2, f16, f32
+from conformance.elements import bf16, e4m3, e5m2, f16, f32, s8, s32
 from conformance.layouts import ALL_LAYOUTS, NNN, NTT, TNT, TTN
 
 one_sm = CollectiveGemm(
@@ -37,6 +37,16 @@ eight_bit_floats = Suite(
     replace(fp8, tile=(256, 256, 128), cluster=(2, 2, 1), schedule="2sm", output=f32, alignment=(16, 16, 4)),
 )
 
+narrow = replace(one_sm, tile=(128, 16, 64), epilogue="tma")
+int8 = replace(fp8, a=s8, b=s8, output=f32, accumulator=s32, alignment=(16, 16, 4), epilogue="nosmem")
+
+narrow_tiles_in_long_clusters = Suite(
+    replace(narrow, cluster=(4, 1, 1), stream_k=True),
+    replace(int8, tile=(64, 16, 128), cluster=(1, 4, 1), stages=4),
+    replace(fp8, output=e4m3, alignment=(16, 16, 16), tile=(128, 32, 128), cluster=(2, 4, 1), schedule="2sm"),
+)
+
+LONG_CLUSTERS = [(4, 1, 1), (1, 4, 1), (4, 2, 1), (2, 4, 1)]
 CLUSTERS = [(1, 1, 1), (2, 1, 1), (1, 2, 1), (2, 2, 1)]
 nightly = Suite(
     [
@@ -49,5 +59,6 @@ nightly = Suite(
             replace(fp8, tile=(256, 128, 128), cluster=(2, 1, 1), schedule="2sm"),
         )
     ],
+    [sweep(each, cluster=LONG_CLUSTERS, stream_k=[False, True]) for each in (narrow, two_sms)],
     level="nightly",
 )

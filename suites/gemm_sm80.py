@@ -85,6 +85,20 @@ integers = Suite(
     replace(int4, output=s4, alignment=(32, 32, 16), layouts=TNN, tile=(64, 128, 128)),
 )
 
+integers_to_floats = Suite(
+    replace(int8, output=f32, alignment=(16, 16, 4), tile=(128, 64, 64)),
+    replace(int8, output=bf16, alignment=(16, 16, 8), layouts=TNN, tile=(256, 32, 64), stream_k=True),
+)
+
+shallow_instructions = Suite(
+    replace(single, a=tf32, b=tf32, tile=(64, 64, 16), instruction=(16, 8, 4)),
+    replace(int8, output=f16, alignment=(16, 16, 8), tile=(64, 64, 64), instruction=(16, 8, 16)),
+)
+
+narrow_and_tall_tiles = Suite(
+    replace(half, tile=(16, 128, 64)), replace(half, layouts=NTT, tile=(256, 32, 32))
+)
+
 mixed_inputs = Suite(
     sweep(replace(half, a=s8, alignment=(16, 8, 8), tile=(128, 128, 64)), layouts=[TNT, TNN]),
     sweep(replace(half, b=s8, alignment=(8, 16, 8), tile=(128, 128, 64)), layouts=[TNT, TNN]),

@@ -85,6 +85,14 @@ stream_k = Suite(
     replace(half, alignment=(4, 4, 8), schedule=Schedule.CP_ASYNC_COOPERATIVE, stream_k=True),
 )
 
+# Clusters of 8 do not divide an H100's 132 multiprocessors. Each scheduler gets one that is not square.
+narrow_tiles_in_long_clusters = Suite(
+    replace(half, schedule=Schedule.TMA, tile=(64, 16, 64), cluster=(4, 1, 1), stages=4),
+    replace(half, schedule=Schedule.WARP_SPECIALIZED, tile=(64, 24, 128), cluster=(2, 4, 1), stages=4),
+    replace(cooperative, tile=(256, 16, 64), cluster=(4, 2, 1)),
+    replace(cooperative, layouts=NTN, tile=(256, 8, 64), cluster=(1, 4, 1), stages=4, stream_k=True),
+)
+
 other_floats = Suite(
     replace(cooperative, a=bf16, b=bf16, output=bf16),
     replace(pingpong, a=bf16, b=bf16, output=bf16, source=f32, layouts=NTN),
@@ -114,10 +122,26 @@ integers = Suite(
     replace(int8, a=u8, b=u8, output=s32, alignment=(16, 16, 4), layouts=NNT),
 )
 
+integers_to_floats = Suite(
+    replace(int8, output=f32, alignment=(16, 16, 4), tile=(64, 8, 128), cluster=(1, 4, 1), stages=4),
+    replace(
+        int8,
+        output=bf16,
+        alignment=(16, 16, 8),
+        tile=(128, 32, 128),
+        cluster=(4, 2, 1),
+        schedule=Schedule.COOPERATIVE,
+        epilogue="tma",
+        stream_k=True,
+    ),
+)
+
 activations = Suite(sweep(replace(pingpong, tile=(64, 64, 64)), activation=Activation))
 
 double_precision = Suite(
-    double, replace(double, layouts=TNN), replace(double, layouts=NTT, tile=(64, 64, 16), stages=4)
+    double,
+    replace(double, layouts=TNN),
+    replace(double, layouts=NTT, tile=(64, 64, 16), stages=4),
 )
 
 simt_shapes = [(NNN, (128, 128, 8)), (TNN, (64, 128, 8)), (NTN, (128, 64, 8)), (TTN, (64, 64, 8))]

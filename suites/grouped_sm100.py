@@ -37,10 +37,12 @@ smoke = Suite(one_sm, level="smoke")
 
 standard = Suite(fp8, replace(one_sm, grouping="array"), nvfp4, replace(nvfp4, epilogue="nosmem"), mxfp8)
 
+LONG_CLUSTERS = [(4, 1, 1), (1, 4, 1), (4, 2, 1), (2, 4, 1)]
 nightly = Suite(
     [
         sweep(each, grouping=["on_device", "array"], epilogue=["tma", "nosmem"], layouts=[TNT, NTN])
         for each in (one_sm, two_sms, fp8, nvfp4, mxfp8)
     ],
+    [sweep(each, cluster=LONG_CLUSTERS) for each in (one_sm, two_sms)],
     level="nightly",
 )

@@ -8,6 +8,7 @@ from conformance.kernels.schedules import Schedule
 from conformance.layouts import ALL_LAYOUTS, NTN, TNN, TNT, TTT
 
 GROUPINGS = ["on_device", "array"]
+LONG_CLUSTERS = [(4, 1, 1), (1, 4, 1), (4, 2, 1), (2, 4, 1)]
 PERSISTENT = [Schedule.PINGPONG, Schedule.COOPERATIVE]
 
 pingpong = GroupedGemm(
@@ -40,6 +41,8 @@ standard = Suite(
     replace(blockwise, tile=(64, 128, 128), schedule=Schedule.PINGPONG, scales_along_k=True),
 )
 
+long_clusters = Suite(replace(cooperative, cluster=(4, 1, 1)), replace(pingpong, cluster=(2, 4, 1)))
+
 shapes = {"grouping": GROUPINGS, "epilogue": ["tma", "nosmem"], "cluster": [(1, 1, 1), (2, 1, 1), (1, 2, 1)]}
 nightly = Suite(
     sweep(replace(cooperative, tile=(128, 128, 64)), layouts=ALL_LAYOUTS, schedule=PERSISTENT, **shapes),
@@ -48,5 +51,6 @@ nightly = Suite(
     ),
     sweep(fp8, schedule=[*PERSISTENT, Schedule.PINGPONG_FAST, Schedule.COOPERATIVE_FAST], **shapes),
     sweep(blockwise, granularity=[(1, 128, 128), (128, 128, 128)], **shapes),
+    sweep(cooperative, grouping=GROUPINGS, schedule=PERSISTENT, cluster=LONG_CLUSTERS),
     level="nightly",
 )

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from conformance import Gemm, Suite, sweep
-from conformance.elements import f16, f32, s8, s32
+from conformance.elements import bf16, f16, f32, s8, s32
 from conformance.layouts import ALL_LAYOUTS, TNN, TNT
 
 SCHEDULES = [{}, {"swizzle": 4}, {"stream_k": True}]
@@ -47,4 +47,23 @@ integers = every_combination(
     alignment=[(16, 16, 16), (8, 8, 8), (4, 4, 4)],
     tile=[(64, 64, 128), (128, 128, 64), (256, 128, 64)],
     stages=[2, 3, 5],
+)
+integers_to_floats = every_combination(
+    replace(int8, output=f32, alignment=(16, 16, 8)),
+    output=[f32, f16, bf16],
+    layouts=[TNT, TNN],
+    instruction=[(16, 8, 32), (16, 8, 16)],
+)
+
+shallow_instructions = Suite(
+    sweep(replace(single, instruction=(16, 8, 4)), layouts=ALL_LAYOUTS, math=["default", "fast_f32"]),
+    level="nightly",
+)
+narrow_and_tall_tiles = Suite(
+    sweep(
+        half,
+        layouts=ALL_LAYOUTS,
+        tile=[(16, 64, 64), (16, 256, 64), (32, 256, 32), (256, 16, 64), (256, 32, 32)],
+    ),
+    level="nightly",
 )

@@ -46,3 +46,34 @@ clusters_and_epilogues = Suite(
     sweep(int8, layouts=[TNT, TNN], tile=DEEP_TILES, **BY_TMA),
     level="nightly",
 )
+
+WITHOUT_CP_ASYNC = [each for each in DENSE_TAGS[90] if not each.has("cpasync") and each != "auto"]
+
+long_clusters = Suite(
+    sweep(
+        replace(brain, tile=(128, 64, 64)),
+        schedule=WITHOUT_CP_ASYNC,
+        cluster=[(4, 1, 1), (1, 4, 1), (4, 2, 1), (2, 4, 1), (8, 1, 1), (1, 8, 1)],
+        stream_k=[False, True],
+    ),
+    level="nightly",
+)
+
+narrow_tiles = Suite(
+    [
+        sweep(
+            each,
+            tile=[(64, 8, 128), (64, 24, 128), (128, 16, 128), (128, 40, 128), (256, 16, 128)],
+            layouts=[TNT, TNN],
+            epilogue=["nosmem", "tma"],
+        )
+        for each in (brain, fp8)
+    ],
+    level="nightly",
+)
+
+integers_to_floats = Suite(
+    sweep(replace(int8, output=f32), epilogue=["nosmem", "tma"], layouts=[TNT, TNN]),
+    sweep(replace(int8, alignment=(16, 16, 4), output=f16), output=[f16, bf16], source=[None, f32]),
+    level="nightly",
+)
