@@ -88,7 +88,7 @@ stream_k = Suite(
 # Clusters of 8 do not divide an H100's 132 multiprocessors. Each scheduler gets one that is not square.
 narrow_tiles_in_long_clusters = Suite(
     replace(half, schedule=Schedule.TMA, tile=(64, 16, 64), cluster=(4, 1, 1), stages=4),
-    replace(half, schedule=Schedule.WARP_SPECIALIZED, tile=(64, 24, 128), cluster=(2, 4, 1), stages=4),
+    replace(half, schedule=Schedule.WARP_SPECIALIZED, layouts=TTT, tile=(64, 24, 64), cluster=(2, 4, 1)),
     replace(cooperative, tile=(256, 16, 64), cluster=(4, 2, 1)),
     replace(cooperative, layouts=NTN, tile=(256, 8, 64), cluster=(1, 4, 1), stages=4, stream_k=True),
 )

@@ -38,6 +38,7 @@ def test_another_instruction_is_named_and_promised_and_the_default_stays(kernel,
         (HOPPER_BYTES, {"output": "s32", "source": "f32"}, "both integers or both floats"),
         (HOPPER, {"tile": (64, 12, 64)}, "multiple of 8"),
         (HOPPER, {"tile": (64, 24, 64), "stages": 4}, "whole periods"),
+        (HOPPER, {"tile": (64, 24, 128)}, "whole periods"),
         (HOPPER, {"tile": (64, 8, 64), "stages": 3}, "whole periods"),
         (HOPPER, {"tile": (64, 16, 16), "cluster": (8, 1, 1)}, "multiple of 128 bytes"),
         (HOPPER, {"tile": (64, 48, 64), "cluster": (3, 1, 1)}, "powers of two"),
@@ -61,7 +62,7 @@ def test_a_kernel_just_past_a_limit_gives_the_rule(kernel, changes, rule):
 
 @pytest.mark.parametrize("kind", [GroupedGemm, SparseGemm])
 def test_a_wrapper_does_not_inherit_the_finest_tiles(kind):
-    plain = replace(HOPPER, tile=(64, 24, 128), schedule="warpspecialized_pingpong", epilogue="tma")
+    plain = replace(HOPPER, tile=(64, 8, 128), schedule="warpspecialized_pingpong", epilogue="tma")
     name = plain.name.replace("Gemm", kind.family_name)
     with pytest.raises(ImpossibleKernel, match="only a plain Gemm"):
         kind.from_name(name.replace("align8", "align16") if kind is SparseGemm else name)

@@ -136,8 +136,10 @@ def _hopper_narrow_rules(gemm: CollectiveFields, schedule: Schedule) -> Rules:
     line_bytes = gcd(along * b.element.bits // 8, _WIDEST_SWIZZLE_BYTES)
     # CuTe slices a stage out of the swizzled layout as if the swizzle counted elements.
     period, has_even_stages = 8 * line_bytes, gemm.stages != "auto" and gemm.stages % 2 == 0
+    # Unless N is a power of two, that must also hold for each strip of the swizzle's width.
+    elements = n * k if n in POWERS_OF_TWO or not b.k_is_contiguous else n * line_bytes * 8 // b.element.bits
     yield (
-        n * k % period == 0 or (2 * n * k == period and has_even_stages),
+        elements % period == 0 or (2 * n * k == period and has_even_stages),
         "a stage of B holds whole periods of its swizzle, or half of one if the stages are an even number",
     )
     yield (
