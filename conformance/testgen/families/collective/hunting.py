@@ -29,13 +29,17 @@ from conformance.testgen.families.gemm import hunting as threadblock
 from conformance.testgen.gemms.problems import with_scalars_for
 from conformance.testgen.hunting.choices import Choices
 from conformance.testgen.hunting.gemm_problems import varied
+from conformance.testgen.hunting.problems import takes_any_extents
 from conformance.testgen.hunting.spaces import Space
 
 _P = TypeVar("_P", bound=CollectiveProblem)
 _Either = TypeVar("_Either", bound=EitherProblem)
 
 _ARCHS = {90: 6, 100: 3, 120: 1}
-_OUTPUTS = {f32: {f32: 3, f16: 3, bf16: 3, **dict.fromkeys(FP8, 1)}, s32: {s32: 3, s8: 2, u8: 1, f32: 2}}
+_OUTPUTS = {
+    f32: {f32: 3, f16: 3, bf16: 3, **dict.fromkeys(FP8, 1)},
+    s32: {s32: 3, s8: 2, u8: 1, f32: 2, f16: 1, bf16: 1},
+}
 _TILE_M = {64: 5, 128: 6, 192: 1, 256: 2, 384: 0.5, 512: 0.5}
 _TILE_N = dict.fromkeys(range(8, 257, 8), 0.3) | {8: 1, 16: 2, 32: 3, 64: 6, 128: 4, 192: 1, 256: 1}
 _CLUSTERS = {(1, 1): 8, (2, 1): 3, (1, 2): 3, (2, 2): 2, (4, 1): 1, (1, 4): 1, (4, 2): 1, (2, 4): 1}
@@ -95,17 +99,18 @@ def collective_fields(
     }
 
 
-def random_scheduling(kernel: CollectiveGemm, pattern: Scheduling, random: Random) -> Scheduling:
+def random_scheduling(kernel: CollectiveGemm, pattern: CollectiveProblem, random: Random) -> Scheduling:
     """Few clusters, so that each takes tile after tile, and so that all fit on any GPU at once."""
     clusters = random.choice((0, 0, 1, 2, 3, 4, 5, 7))
     scheduling = replace(
-        pattern,
+        pattern.scheduling,
         scheduled_multiprocessors=clusters * prod(kernel.cluster),
         active_clusters=random.choice((0, 0, random.randint(0, clusters))),
         raster=random.choice((0, ALONG_M, ALONG_N)),
         max_swizzle=random.choice((1, 1, 2, 4, 8)),
     )
-    if not kernel.stream_k:
+    # Special values need not come through partial sums as they come through one.
+    if not (kernel.stream_k and takes_any_extents(pattern)):
         return scheduling
     decomposition = random.choice((0, DATA_PARALLEL, SPLIT_K, SPLIT_K, STREAM_K, STREAM_K))
     splits = random.choice(threadblock.SLICES) if decomposition == SPLIT_K else 1
@@ -113,7 +118,7 @@ def random_scheduling(kernel: CollectiveGemm, pattern: Scheduling, random: Rando
 
 
 def random_problem(kernel: CollectiveGemm, pattern: _P, random: Random) -> _P:
-    scheduling = random_scheduling(kernel, pattern.scheduling, random)
+    scheduling = random_scheduling(kernel, pattern, random)
     problem = with_scalars_for(kernel, replace(varied(kernel, pattern, random), scheduling=scheduling))
     return replace(problem, divides_ragged_k=classified(kernel, problem).divides_ragged_k)
 

@@ -29,7 +29,7 @@ UP_TO_SM80 = (50, 60, 61, 70, 75, 80)
 _ARCHS = {50: 2, 60: 1, 61: 2, 70: 4, 75: 6, 80: 24, 89: 3, 90: 3}
 _OUTPUTS = {
     f32: {f32: 4, f16: 4, bf16: 3, tf32: 1},
-    s32: {s32: 4, s8: 3, u8: 2, s4: 1, u4: 1, f32: 2},
+    s32: {s32: 4, s8: 3, u8: 2, s4: 1, u4: 1, f32: 2, f16: 1, bf16: 1},
 }
 _EXTENTS = {8: 1, 16: 2, 32: 4, 64: 6, 128: 5, 256: 2}
 
@@ -126,7 +126,7 @@ def random_problem(kernel: ThreadblockGemm, pattern: _P, random: Random, takes_b
     if pattern.slices > 1 and takes_any_extents(pattern):
         sliced = replace(problem, slices=random.choice(SLICES))
         problem = replace(sliced, k=_long_enough_to_split(sliced, axes(kernel)[2], kernel).k)
-    if kernel.stream_k:
+    if kernel.stream_k and takes_any_extents(pattern):
         problem = replace(problem, stream_k_multiprocessors=random.choice((-1, -1, 1, 2, 3, 4, 5, 7, 12, 16)))
     return with_scalars_for(kernel, problem)
 

@@ -45,7 +45,7 @@ def random_problem(kernel: GroupedGemm, pattern: GroupedProblem, random: Random)
     else:
         return None
     if isinstance(gemm, CollectiveGemm):
-        scheduling = random_scheduling(gemm, pattern.scheduling, random)
+        scheduling = random_scheduling(gemm, pattern, random)
     else:
         scheduling = replace(pattern.scheduling, scheduled_multiprocessors=random.choice((0, 1, 2, 3, 7)))
     if (kernel.arch, kernel.grouping) == (100, Grouping.ARRAY):
