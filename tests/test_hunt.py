@@ -17,6 +17,8 @@ from conformance.hunt.lots import Lots
 from conformance.hunt.name_filter import NameFilter
 from conformance.hunt.search import Search
 from conformance.kernels.source import render
+from conformance.reporting.merge import merge
+from conformance.reporting.report import Report
 from conformance.running.environment import Environment
 from conformance.running.settings import Settings
 from conformance.testgen.cases import parse_cases
@@ -89,13 +91,22 @@ def test_the_seed_fixes_a_sequence_of_new_kernels_that_the_gpu_can_run():
     assert sum(case.kernel in shipped for case in cases) < 4
 
 
-def test_a_kernel_that_a_known_issue_spoils_is_passed_over_and_counted():
-    cases = first(4, lots := lots_of("GatherScatter and simt"))
+def only(monkeypatch, *names):
+    """Each further space would cost half a second."""
+    kept = [space for space in SPACES if space.kernel_type.__name__ in names]
+    monkeypatch.setattr("conformance.hunt.lots.spaces_of", lambda _: kept)
+
+
+def test_a_kernel_that_a_known_issue_spoils_is_passed_over_and_counted(monkeypatch):
+    only(monkeypatch, "GatherScatterGemm")
+    cases = first(16, lots := lots_of("simt"))
+    assert len(cases) == 16
     assert not any(case.kernel.scatter_d for case in cases)
     assert lots.passed_over["scatter_reads_other_rows_of_c"] > 0
 
 
-def test_a_narrow_expression_finds_its_kernels():
+def test_a_narrow_expression_finds_its_kernels(monkeypatch):
+    only(monkeypatch, "Gemm", "Reduction")
     cases = first(2, lots_of("SM80_Device_Gemm_bf16t and streamk and (gelu or silu) and not nvcc"))
     assert len(cases) == 2
     for case in cases:
@@ -129,7 +140,9 @@ def test_a_hunt_finds_a_fault_that_only_random_problems_show(tmp_path):
     fault = r"\g<0> if (int rows = params.problem_size.row(); rows == 7 || (rows > 9 && rows < 14)) return;"
     tree = edited_headers(tmp_path, ("reduction/kernel/reduce_split_k.h", r"OutputOp output_op\(.*;", fault))
     options = ["--minutes=15", "--cases=2", "--compilers=nvcc", "--run-on=cpu", f"--cutlass={tree}"]
-    hunt = start("conformance", "hunt", *options, "-k", "Reduction_f32t_f32t_f32_4x", cwd=tmp_path)
+    hunt = start(
+        "conformance", "hunt", *options, "-k", "Reduction_f32t_f32t_f32_4x and align1_", cwd=tmp_path
+    )
     finished = finish(hunt)
     assert finished.returncode == 1, finished.stdout
     assert processes_started_by(hunt) == []
@@ -142,7 +155,7 @@ def test_a_hunt_finds_a_fault_that_only_random_problems_show(tmp_path):
     assert re.search(r"purpose +random \d+\n", result.text)
     assert re.search(r"smallest +m=(7|1[0-3]) n=\d+ k=1 alpha=1 beta=0 ", result.text)
     assert (tmp_path / "reports" / "failures" / name / "reproducer.cu").is_file()
-    assert conformance("report", "reports/hunt.xml", cwd=tmp_path).stdout.startswith("Failed: 2 failed\n")
+    assert Report(merge([tmp_path / "reports"])).verdict == "Failed: 2 failed"
 
     _, *rerun = shlex.split(re.search(r"rerun +(.*)", result.text)[1])
     again = conformance(*rerun, "--shrink-time=0", cwd=tmp_path)
@@ -160,7 +173,7 @@ def test_an_expression_that_matches_nothing_exits_5(tmp_path):
 @pytest.mark.parametrize("is_interrupted", [False, True])
 def test_a_hunt_that_ends_during_its_compiles_is_not_green_and_leaves_no_process(tmp_path, is_interrupted):
     options = [f"--minutes={15 if is_interrupted else 0.05}", "--run-on=cpu", f"--kernel-cache={tmp_path}"]
-    hunt = start("conformance", "hunt", *options, "-k", "Device_Gemm", cwd=tmp_path)
+    hunt = start("conformance", "hunt", *options, cwd=tmp_path)
     if is_interrupted:
         wait_until(lambda: any("conformance-guard" in line for line in processes_started_by(hunt)))
         os.killpg(hunt.pid, signal.SIGINT)
@@ -169,5 +182,6 @@ def test_a_hunt_that_ends_during_its_compiles_is_not_green_and_leaves_no_process
     assert finished.returncode == (2 if is_interrupted else 1), finished.stdout
     assert ("interrupted" if is_interrupted else "no kernel ran") in finished.stdout
     wait_until(lambda: not processes_started_by(hunt), seconds=5)
-    report = conformance("report", "reports/hunt.xml", cwd=tmp_path)
-    assert report.stdout.startswith("Incomplete" if is_interrupted else "Nothing ran")
+    assert Report(merge([tmp_path / "reports"])).verdict.startswith(
+        "Incomplete" if is_interrupted else "Nothing ran"
+    )

@@ -25,6 +25,9 @@ def cause_of(failure: Failure, kernel: Kernel, smallest: Evidence | None) -> str
     words = f"{failure.kind} in a {kernel.api}.x {kernel.family_name}"
     if failure.kind not in _TOLD_BY_THE_PROBLEM:
         words += ": " + re.sub(r"\b(0x[0-9a-f]+|\d[\d,.]*)\b", "N", failure.headline)
+    if smallest and smallest.problem.outside:
+        # Whatever else it has, the cause is that CUTLASS accepted it.
+        return f"{words}, which does not refuse {smallest.problem.outside}"
     if smallest and (kept := _kept(kernel, smallest)):
         words += f", where shrinking kept {', '.join(kept)}"
     return words

@@ -158,26 +158,26 @@ class CaseRun:
         failures = list[Failure]()
         for source in sources:
             source.prepare()
-            for problem in source.problems:
-                try:
-                    self._run_problem(source, problem)
-                except Failure as failure:
-                    failures.append(failure)
-                    # A sanitizer ends the threads that it objects to, and split-K would wait for ever.
-                    if failure.kind is not FailureKind.MISMATCH or self._sanitizer:
-                        return failures
-                except (CannotRun, MachineTrouble) as cause:
-                    if source.leaves_out(problem, cause):
-                        continue
-                    # What has failed already is a verdict, whatever becomes of the rest.
-                    if failures:
-                        failures[0].details["stopped"] = (
-                            f'at "{problem.purpose}", which could not run: {cause}'
-                        )
-                        return failures
-                    if isinstance(cause, DoesNotFit):
-                        raise MachineTrouble(f"an ordinary problem cannot get {cause}") from None
-                    raise
+        every = [(source, problem) for source in sources for problem in source.problems]
+        # A fault ends a case, and one outside the limits should not hide what any legal problem shows.
+        for source, problem in sorted(every, key=lambda pair: pair[1].may_be_refused):
+            try:
+                self._run_problem(source, problem)
+            except Failure as failure:
+                failures.append(failure)
+                # A sanitizer ends the threads that it objects to, and split-K would wait for ever.
+                if failure.kind is not FailureKind.MISMATCH or self._sanitizer:
+                    return failures
+            except (CannotRun, MachineTrouble) as cause:
+                if source.leaves_out(problem, cause):
+                    continue
+                # What has failed already is a verdict, whatever becomes of the rest.
+                if failures:
+                    failures[0].details["stopped"] = f'at "{problem.purpose}", which could not run: {cause}'
+                    return failures
+                if isinstance(cause, DoesNotFit):
+                    raise MachineTrouble(f"an ordinary problem cannot get {cause}") from None
+                raise
         return failures
 
     def _run_problem(self, source: ProblemSource, problem: Problem) -> None:

@@ -98,7 +98,7 @@ _OPTIONS: dict[str, tuple[Callable[[str], object], str, str]] = {
     "random_problems": (
         _count_of_problems,
         "N",
-        "how many random problems each case runs after its own (default: 0, and 24 in a hunt)",
+        "how many random problems each case runs besides its own (default: 0, and 24 in a hunt)",
     ),
     "shard": (Shard.parse, "I/N", "runs one of N disjoint parts of the selection; I counts from 1"),
     "sanitize": (

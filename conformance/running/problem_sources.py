@@ -23,7 +23,7 @@ class ProblemSource(ABC):
 
     @abstractmethod
     def prepare(self) -> None:
-        """Its problems will be attempted next."""
+        """Its problems will be attempted soon."""
 
     @abstractmethod
     def note_run(self, problem: Problem, exact_outputs: Sequence[Values]) -> None:
