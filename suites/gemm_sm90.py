@@ -142,6 +142,8 @@ double_precision = Suite(
     double,
     replace(double, layouts=TNN),
     replace(double, layouts=NTT, tile=(64, 64, 16), stages=4),
+    # The witness of a known issue.
+    replace(double, layouts=TNT, tile=(64, 64, 16), instruction=(16, 8, 8)),
 )
 
 simt_shapes = [(NNN, (128, 128, 8)), (TNN, (64, 128, 8)), (NTN, (128, 64, 8)), (TTN, (64, 64, 8))]
