@@ -42,7 +42,7 @@ scalars = Suite(
     sweep(scalar, source=[f64], target=[f16, tf32]),
     sweep(scalar, source=[s32], target=[f16, bf16, s8]),
     replace(scalar, rounding="rp"),
-    replace(scalar, source=e4m3, target=s32, rounding="rz"),
+    sweep(scalar, source=[e4m3], target=[s32], rounding=["rn", "rz"]),
     sweep(scalar, source=[f32, s32], target=[s8, u4], variant=["clamp"]),
 )
 

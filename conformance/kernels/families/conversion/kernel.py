@@ -58,6 +58,7 @@ class Conversion(Kernel):
     template: ClassVar[Path] = Path(__file__).with_name("kernel.cu.j2")
     key_type: ClassVar[type[FunctionalKey]] = ConversionKey
     api: ClassVar[int] = 2
+    compilers: ClassVar[tuple[str, ...]] = COMPILERS
     type_numbers: ClassVar[dict[str, int]] = {
         **{element.cpp: number for element, number in _NUMBERS.items()},
         **{_in_a_byte(element): _NUMBERS[element] for element in FP6},
@@ -78,6 +79,10 @@ class Conversion(Kernel):
             object.__setattr__(self, name, _TWO_BITS.get(str(given).lower(), given))
         normalise_fields(self)
         require(self, first_broken(self._rules()))
+        # The host's code knows no architecture, so only the oldest one has a case for it.
+        is_plain_cxx = rules.is_plain_cxx(self.source, self.target, self.width, self.variant)
+        if not (is_plain_cxx and self.arch == _OLDEST_ARCH):
+            object.__setattr__(self, "compilers", Kernel.compilers)
 
     def _rules(self) -> Rules:
         yield arch_rule(self.arch)
@@ -91,12 +96,6 @@ class Conversion(Kernel):
     def alternatives(given: Fields) -> Iterator[Fields]:
         yield from ({"rounding": Rounding.NEAREST}, {"width": 8}, {"width": None}, {"variant": Variant.PLAIN})
         yield from ({"source": f32}, {"target": f16}, {"target": s8}, {"arch": _OLDEST_ARCH})
-
-    @property
-    def compilers(self) -> tuple[str, ...]:  # type: ignore[override]
-        """The host's code knows no architecture, so only the oldest one has a case for it."""
-        is_plain_cxx = rules.is_plain_cxx(self.source, self.target, self.width, self.variant)
-        return COMPILERS if is_plain_cxx and self.arch == _OLDEST_ARCH else Kernel.compilers
 
     def builds_for(self, target: Target) -> bool:
         # Blackwell's instructions and their emulation have different faults, so a name must say which it has.
