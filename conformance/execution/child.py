@@ -49,7 +49,7 @@ def _sending_errors(channel: Channel) -> Iterator[None]:
         channel.send(RuntimeError(f"the executor broke:\n{traceback.format_exc()}"))
 
 
-def _exit_on_hang_up(end: socket.socket) -> None:
+def exit_on_hang_up(end: socket.socket) -> None:
     """A hung kernel must not outlive a parent that was killed."""
     watch = select.poll()
     watch.register(end, select.POLLRDHUP)
@@ -63,7 +63,7 @@ def main(kind: str, *flags: str) -> None:
     gc.set_threshold(100_000)
     end = socket.socket(fileno=os.dup(sys.stdin.fileno()))
     channel = Channel(end)
-    threading.Thread(target=_exit_on_hang_up, args=[end], daemon=True).start()
+    threading.Thread(target=exit_on_hang_up, args=[end], daemon=True).start()
     with suppress(*HUNG_UP), _sending_errors(channel):
         executor = _create(kind, guarded="unguarded" not in flags)
         channel.send("ready")

@@ -12,7 +12,7 @@ from dataclasses import replace
 
 from conformance.allocator import keep_freed_memory
 from conformance.execution.channel import HUNG_UP, Channel
-from conformance.execution.child import _exit_on_hang_up
+from conformance.execution.child import exit_on_hang_up
 from conformance.hunt.causes import cause_of
 from conformance.hunt.outcome import Ending, Outcome
 from conformance.reporting.failure_text import format_failure
@@ -70,7 +70,7 @@ def main() -> None:
     keep_freed_memory()
     end = socket.socket(fileno=os.dup(sys.stdin.fileno()))
     channel = Channel(end)
-    threading.Thread(target=_exit_on_hang_up, args=[end], daemon=True).start()
+    threading.Thread(target=exit_on_hang_up, args=[end], daemon=True).start()
     with suppress(*HUNG_UP), closing(Environment(*channel.receive())) as environment:
         while name := channel.receive():
             start = time.monotonic()

@@ -8,7 +8,7 @@ from conformance.running.environment import Environment
 from conformance.testgen.cases import Case
 from conformance.testgen.known_issues.files import lines_that_retire
 from conformance.testgen.known_issues.issue import KnownIssue
-from conformance.testgen.problem import Problem
+from conformance.testgen.problem import LIMIT_CLASSES, Problem
 from conformance.verdict import Failure, FailureKind, KnownFailure
 
 _OF_THE_BUILD = {FailureKind.COMPILE, FailureKind.NAME}
@@ -47,7 +47,10 @@ class IssuePolicy:
 
     def selects(self, problem: Problem) -> bool:
         """Whether the case runs it. A witness may still shrink to a problem that it would not select."""
-        return self._witnessed.covers(problem) if self._witnessed else self.allows(problem)
+        if not (issue := self._witnessed):
+            return self.allows(problem)
+        # Outside a limit a kernel may fail in any way, which says nothing about an issue within the limits.
+        return issue.covers(problem) and (issue.problems in LIMIT_CLASSES or not problem.may_be_refused)
 
     def unexpected(self, failures: Iterable[Failure]) -> list[Failure]:
         return [each for each in failures if not any(each.kind in issue.failures for issue in self._expected)]

@@ -26,8 +26,11 @@ class Limit(StrEnum):
     WINDOW = "large_windows"
 
 
+_ADDRESSES = (Limit.POINTER, Limit.LEADING_DIMENSION, Limit.BATCH_STRIDE)
 LIMIT_CLASSES: ProblemClasses = {
-    limit.value: partial(lambda limit, p: p.outside is limit, limit) for limit in Limit
+    "misaligned_addresses": lambda p: p.outside in _ADDRESSES,
+    "outside_limits": lambda p: p.may_be_refused,
+    **{limit.value: partial(lambda limit, p: p.outside is limit, limit) for limit in Limit},
 }
 
 

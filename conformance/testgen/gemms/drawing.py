@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from conformance.elements import FP8, Element
+from conformance.elements import FP8, Element, e5m2
 from conformance.kernels.gemm_base import GemmKernel
 from conformance.kernels.multipliers import Math, OpClass
 from conformance.reference import accumulation
@@ -15,6 +15,7 @@ from conformance.reference.accumulation import ErrorRate
 from conformance.reference.casts import Values, limits, round_to
 from conformance.reference.epilogues import Combination, LinearEpilogue
 from conformance.reference.expectation import Expectation
+from conformance.reference.families.conv import ConvSum
 from conformance.reference.families.gemm import Scales
 from conformance.reference.sums import Sum
 from conformance.testgen.combination_problems import (
@@ -114,6 +115,9 @@ class Drawing:
         if problem.data is Data.LARGEST:
             return _Strength(1, 1, terms=1)
         size = {Data.ROUNDING: 32, Data.SATURATING: 32, Data.POSITIVE: 8}.get(problem.data, 4)
+        if problem.data is Data.ROUNDING and kernel.result_type == e5m2:
+            # Among larger sums, its steps are so wide that there is hardly a tie.
+            size = 2
         wide = 2 ** (kernel.accumulator.precision - 3)
         a = min(wide if problem.data is Data.WIDE_A else size, self._widest(kernel.a))
         b = min(wide if problem.data is Data.WIDE_B else size, self._widest(kernel.b))
@@ -167,8 +171,7 @@ class Drawing:
         scales = self._scales(partial(self._integer_scales, strength.scale))
         c, state = self._integer_matrix("C", source, largest_c), self.random.bit_generator.state
         reference = self._reference(a, b, c, scales, rescale)
-        fits_fp8_sums = not kernel.fp8_span or accumulation.fp8_sums_are_exact(a, b, kernel.fp8_span)
-        if not (fits_fp8_sums and suits_exact_comparison(reference, problem)):
+        if not (self._fits_fp8_sums(a, b, reference.sum) and suits_exact_comparison(reference, problem)):
             return None
         if problem.data not in SPECIAL_CLASSES:
             return reference
@@ -182,6 +185,14 @@ class Drawing:
 
         types = special_types(kernel, problem.ordinary)
         return with_special_values(problem.data, types, reference, (a, b), sum_of, self.random)
+
+    def _fits_fp8_sums(self, a: Values, b: Values, total: Sum) -> bool:
+        if not self.kernel.fp8_span:
+            return True
+        if isinstance(total, ConvSum):
+            # Its tensors are not the factors, and the order of its taps is the kernel's choice.
+            return bool(total.largest_partial < 2**accumulation.FP8_SUM_BITS)
+        return accumulation.fp8_sums_are_exact(a, b, self.kernel.fp8_span)
 
     def _scales(self, draw: Callable[[Element, int], Values]) -> Scales | None:
         problem, scaling = self.problem, self.kernel.scaling

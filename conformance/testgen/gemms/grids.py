@@ -45,14 +45,10 @@ def most_columns(kernel: GemmKernel, base: _P, along_m: bool = False, swizzle: i
     smallest, extent = _smallest(kernel, base), _MOST_COLUMNS * swizzle * kernel.output_tile[not along_m]
 
     def spanning(extent: int) -> _P:
-        return (
-            replace(smallest, needs_gpu=True, m=extent)
-            if along_m
-            else replace(smallest, needs_gpu=True, n=extent)
-        )
+        return replace(smallest, m=extent) if along_m else replace(smallest, n=extent)
 
     if _elements(spanning(extent)) <= _MOST_ELEMENTS:
-        yield replace(spanning(extent), purpose="as many tiles as a grid's y holds")
+        yield replace(spanning(extent), purpose="as many tiles as a grid's y holds", needs_gpu=True)
         over = spanning(extent + kernel.extent_steps[not along_m])
         yield replace(over, purpose="a tile more than a grid's y holds", outside=Limit.GRID_COLUMNS)
 

@@ -125,8 +125,6 @@ def with_common_problems(
         *_shapes_of_models(base, m, n, k, kernel),
         *_misaligned(base, kernel),
     ]
-    # A fault ends a case, and one outside the limits should not hide what the legal problems show.
-    every.sort(key=lambda problem: problem.may_be_refused)
     return [with_scalars_for(kernel, problem) for problem in every if applies(problem, kernel)]
 
 

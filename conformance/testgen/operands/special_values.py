@@ -145,9 +145,12 @@ def _largest(
         (limits(each)[1], 1.0)[:: 1 - 2 * side] for side, each in enumerate((types.a, types.b)) if each
     ] or [(1.0, 1.0)]
     of_a, of_b = (_in_turn([pair[side] for pair in sizes], a) for side in (0, 1))
-    large = replace(plain, sum=sum_of(a * of_a, b * of_b[:, None]), c=np.zeros(plain.c.shape))
+    # Where C or D is narrower, alpha brings the products into its range.
+    room = min(limits(each)[1] for each in (types.c, plain.epilogue.output) if each)
+    alpha = plain.alpha * 2.0 ** min(0, floor(log2(room / max(map(max, sizes)))))
+    large = replace(plain, sum=sum_of(a * of_a, b * of_b[:, None]), c=np.zeros(plain.c.shape), alpha=alpha)
     if not types.c:
         return large
     # Half of C is as large, and cancels the product.
     c = -round_to(types.c, large.product_term)
-    return replace(large, c=np.where(np.isfinite(c) & (random.random(c.shape) < 0.5), c, 0))
+    return replace(large, c=np.where(random.random(c.shape) < 0.5, c, 0))

@@ -75,6 +75,7 @@ class GroupedGemm(GemmWrapper):
         gemm = self.gemm
         if not isinstance(gemm, CollectiveGemm):
             yield self.grouping is not Grouping.ARRAY, "the 2.x API's arrays of pointers are a ClassicGemm"
+            yield gemm.a == gemm.b, "the 2.x API's grouped kernel takes A and B of one type"
             return
         yield plain_gemm_rule(gemm)
         yield self.grouping is not Grouping.PRECOMPUTED, "only the 2.x API precomputes a schedule on the host"

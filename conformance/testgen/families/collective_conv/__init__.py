@@ -46,7 +46,7 @@ class CollectiveConvFamily(Family[CollectiveConv, ConvProblem]):
                 else replace(each, packed="AD")
                 for each in every
             ]
-        return for_kernel(kernel.gemm, filter(_can_be_asked, every), _is_offered)
+        return for_kernel(kernel.gemm, filter(can_be_asked, every), is_offered)
 
     def trial(self, kernel: CollectiveConv, problem: ConvProblem, random: np.random.Generator) -> Trial:
         trial = conv_trial(kernel.gemm, problem, random)
@@ -55,7 +55,7 @@ class CollectiveConvFamily(Family[CollectiveConv, ConvProblem]):
 
     def simpler(self, kernel: CollectiveConv, problem: ConvProblem) -> Iterator[ConvProblem]:
         every = simpler_convolutions(Sizes(kernel.gemm, kernel.operator, kernel.rank), problem)
-        return (each for each in every if _can_be_asked(each) and (each.may_be_refused or _is_offered(each)))
+        return (each for each in every if can_be_asked(each) and (each.may_be_refused or is_offered(each)))
 
 
 def _own(sizes: Sizes) -> Iterator[ConvProblem]:
@@ -78,12 +78,12 @@ def _far_padding(geometry: Geometry) -> tuple[int, ...]:
     )
 
 
-def _can_be_asked(problem: ConvProblem) -> bool:
+def can_be_asked(problem: ConvProblem) -> bool:
     """CUTLASS always works out the output's extents here, from the padding on both sides."""
     return not problem.derives_output and min(_far_padding(problem.geometry)) >= 0
 
 
-def _is_offered(problem: ConvProblem) -> bool:
+def is_offered(problem: ConvProblem) -> bool:
     geometry = problem.geometry
     # A descriptor has 16 bits for the corners of all axes together.
     limit = 2 ** (16 // len(geometry.image) - 1)

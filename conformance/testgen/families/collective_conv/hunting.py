@@ -10,7 +10,7 @@ from conformance.kernels.families.collective_conv.kernel import (
 from conformance.kernels.nearest import Fields
 from conformance.reference.families.conv import Operator
 from conformance.testgen.families.collective.hunting import collective_fields
-from conformance.testgen.families.collective_conv import _can_be_asked, _is_offered
+from conformance.testgen.families.collective_conv import can_be_asked, is_offered
 from conformance.testgen.families.conv.hunting import random_convolution
 from conformance.testgen.families.conv.problems import ConvProblem, Sizes
 from conformance.testgen.hunting.choices import Choices
@@ -37,7 +37,7 @@ def _fields(choices: Choices) -> Fields:
 
 def random_problem(kernel: CollectiveConv, pattern: ConvProblem, random: Random) -> ConvProblem | None:
     problem = random_convolution(Sizes(kernel.gemm, kernel.operator, kernel.rank), pattern, random)
-    return problem if problem and _can_be_asked(problem) and _is_offered(problem) else None
+    return problem if problem and can_be_asked(problem) and is_offered(problem) else None
 
 
 SPACES = (Space(CollectiveConv2d, 3, _fields, weight=0.7), Space(CollectiveConv3d, 3, _fields, weight=0.5))

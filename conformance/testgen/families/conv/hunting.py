@@ -9,7 +9,7 @@ from conformance.kernels.families.conv.kernel import Conv, Conv2d, Conv3d
 from conformance.kernels.multipliers import Math
 from conformance.kernels.nearest import Fields
 from conformance.reference.families.conv import Operator
-from conformance.testgen.families.conv.problems import ConvProblem, Sizes, _is_offered
+from conformance.testgen.families.conv.problems import ConvProblem, Sizes, is_offered
 from conformance.testgen.families.gemm.hunting import UP_TO_SM80, threadblock_fields
 from conformance.testgen.gemms.problems import with_scalars_for
 from conformance.testgen.hunting.choices import Choices
@@ -73,7 +73,7 @@ def random_convolution(sizes: Sizes, pattern: ConvProblem, random: Random) -> Co
 
 def random_problem(kernel: Conv, pattern: ConvProblem, random: Random) -> ConvProblem | None:
     problem = random_convolution(Sizes.of(kernel), pattern, random)
-    return problem if problem and _is_offered(kernel, problem.geometry) else None
+    return problem if problem and is_offered(kernel, problem.geometry) else None
 
 
 SPACES = (Space(Conv2d, 2, _fields, weight=3), Space(Conv3d, 2, _fields, weight=1.5))

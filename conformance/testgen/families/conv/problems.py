@@ -43,8 +43,8 @@ class ConvProblem(CombinationProblem):
         "uneven_b": lambda p: "B" in p.uneven,
         "uneven_output": lambda p: p.has_uneven_output,
         "far": lambda p: bool(p.far),
-        "far_a": lambda p: "A" in p.far,
-        "far_b": lambda p: "B" in p.far,
+        "far_inputs": lambda p: p.far in ("A", "B"),
+        "nans_under_windows": lambda p: p.data is Data.NANS and max(p.geometry.window) > 1,
         "derived_dilated": lambda p: p.derives_output and max(p.geometry.dilation) > 1,
     }
 
@@ -95,19 +95,19 @@ def conv_problems(kernel: Conv, multiprocessors: int) -> list[ConvProblem]:
     every = common_convolutions(sizes, kernel.stages, multiprocessors)
     if kernel.swizzle > 1:
         every.append(sizes.tiled("a full swizzle and more", 3, sizes.width.extent(kernel.swizzle, 1)))
-    return for_kernel(kernel.gemm, every, lambda problem: _is_offered(kernel, problem.geometry))
+    return for_kernel(kernel.gemm, every, lambda problem: is_offered(kernel, problem.geometry))
 
 
 def for_kernel(
     gemm: GemmKernel, every: Iterable[ConvProblem], is_offered: Callable[[ConvProblem], bool]
 ) -> list[ConvProblem]:
-    """A problem that the kernel is not meant for must be refused, or be right. Those come last."""
+    """A problem that the kernel is not meant for must be refused, or be right."""
     marked = (
         each if each.outside or is_offered(each) else replace(each, outside=Limit.MODE)
         for each in every
         if applies(each, gemm)
     )
-    return [with_scalars_for(gemm, each) for each in sorted(marked, key=lambda each: each.may_be_refused)]
+    return [with_scalars_for(gemm, each) for each in marked]
 
 
 def common_convolutions(sizes: "Sizes", stages: int, multiprocessors: int) -> list[ConvProblem]:
@@ -130,7 +130,7 @@ def common_convolutions(sizes: "Sizes", stages: int, multiprocessors: int) -> li
     ]
 
 
-def _is_offered(kernel: Conv, geometry: Geometry) -> bool:
+def is_offered(kernel: Conv, geometry: Geometry) -> bool:
     """CUTLASS's dgrad takes strides or dilation, and refuses the other."""
     if kernel.strided:
         return max(geometry.dilation) == 1

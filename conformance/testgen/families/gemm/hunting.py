@@ -14,7 +14,7 @@ from conformance.kernels.kernel import POWERS_OF_TWO, Shape
 from conformance.kernels.multipliers import DP4A, MULTIPLIERS, Multiplier, OpClass
 from conformance.kernels.nearest import Fields
 from conformance.layouts import ALL_LAYOUTS
-from conformance.testgen.families.gemm.problems import UniversalProblem, _long_enough_to_split
+from conformance.testgen.families.gemm.problems import UniversalProblem, long_enough_to_split
 from conformance.testgen.gemms.problems import axes, with_scalars_for
 from conformance.testgen.hunting.choices import Choices
 from conformance.testgen.hunting.gemm_problems import varied
@@ -125,7 +125,7 @@ def random_problem(kernel: ThreadblockGemm, pattern: _P, random: Random, takes_b
     problem = varied(kernel, pattern, random, takes_batches)
     if pattern.slices > 1 and takes_any_extents(pattern):
         sliced = replace(problem, slices=random.choice(SLICES))
-        problem = replace(sliced, k=_long_enough_to_split(sliced, axes(kernel)[2], kernel).k)
+        problem = replace(sliced, k=long_enough_to_split(sliced, axes(kernel)[2], kernel).k)
     if kernel.stream_k and takes_any_extents(pattern):
         problem = replace(problem, stream_k_multiprocessors=random.choice((-1, -1, 1, 2, 3, 4, 5, 7, 12, 16)))
     return with_scalars_for(kernel, problem)

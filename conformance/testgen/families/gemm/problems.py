@@ -63,7 +63,7 @@ def _split_k(base: UniversalProblem, k: Axis, kernel: ThreadblockGemm) -> Iterat
     two = replace(split, slices=2, k=k.extent(2), n=kernel.output_tile[1] + base.n, launches=2)
     three = replace(split, slices=3, k=k.extent(3, -1), in_place=True)
     five = replace(split, slices=5, k=k.extent(4, 1), beta=0, nan_in_c=True)
-    for problem in (_long_enough_to_split(each, k, kernel) for each in (two, three, five)):
+    for problem in (long_enough_to_split(each, k, kernel) for each in (two, three, five)):
         yield replace(problem, purpose=f"serial split-K in {problem.slices}")
         # Stream-K kernels have no parallel mode.
         if not kernel.stream_k:
@@ -71,10 +71,10 @@ def _split_k(base: UniversalProblem, k: Axis, kernel: ThreadblockGemm) -> Iterat
     # Partial results that pass through FP8 have a bound as large as themselves.
     if not kernel.output.is_integer and kernel.output.bits > 8:
         real = replace(real_problem(kernel, base), slices=2, k=k.extent(64 / k.tile, 1))
-        yield replace(_long_enough_to_split(real, k, kernel), purpose="real values in serial split-K")
+        yield replace(long_enough_to_split(real, k, kernel), purpose="real values in serial split-K")
 
 
-def _long_enough_to_split(problem: UniversalProblem, k: Axis, kernel: ThreadblockGemm) -> UniversalProblem:
+def long_enough_to_split(problem: UniversalProblem, k: Axis, kernel: ThreadblockGemm) -> UniversalProblem:
     """CUTLASS rounds a slice up to 16 bytes, or to a cache line, and silently launches fewer slices."""
     narrow, wide = sorted((kernel.a.bits, kernel.b.bits))
 
@@ -94,7 +94,7 @@ def _scheduling(
     if not kernel.stream_k:
         wide = several_waves(kernel, base, built)
         waves = replace(wide, purpose="serial split-K in several waves", k=2 * k.step, slices=2)
-        yield _long_enough_to_split(waves, k, kernel)
+        yield long_enough_to_split(waves, k, kernel)
     yield from swizzle_problems(kernel, base)
     if kernel.stream_k:
         few = replace(base, launches=2)

@@ -36,7 +36,6 @@ def with_common_sums(
     if epilogue.activation is Activation.LEAKY_RELU:
         # LinearCombinationLeakyRelu takes no pointers.
         every = [each for each in every if each.scalars is Scalars.BY_VALUE]
-    every.sort(key=lambda problem: problem.may_be_refused)
     return [with_legal_scalars(problem, epilogue) for problem in every if problem.data is not Data.WIDE_B]
 
 

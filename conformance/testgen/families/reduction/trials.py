@@ -83,9 +83,11 @@ def _draws(
     size = 2 ** min(term.precision, bits.get(problem.data, max(1, output.precision - 3)))
     while size:
         c = integers(output, min(64, 2 ** max(1, output.precision - 4)), problem.shape("C"))
-        reference = epilogue.on(
-            PartitionSum(accumulator, integers(term, size, shape)), c, problem.alpha, problem.beta
-        )
+        terms = integers(term, size, shape)
+        if problem.data is Data.SATURATING and term.kind == "unsigned":
+            # Nothing cancels, so the rows grow from small to large.
+            terms = np.ceil(terms * np.geomspace(1 / size, 1, problem.m)[:, None])
+        reference = epilogue.on(PartitionSum(accumulator, terms), c, problem.alpha, problem.beta)
         if problem.nan_in_c and not output.is_integer:
             reference = replace(reference, c=c * np.nan)
         if not suits_exact_comparison(reference, problem):
