@@ -95,6 +95,7 @@ narrow_tiles_in_long_clusters = Suite(
 
 other_floats = Suite(
     replace(cooperative, a=bf16, b=bf16, output=bf16),
+    replace(pingpong, a=bf16, b=bf16, output=bf16, layouts=TNN, tile=(128, 128, 64), cluster=(2, 2, 1)),
     replace(pingpong, a=bf16, b=bf16, output=bf16, source=f32, layouts=NTN),
     sweep(single, layouts=[TNT, NNN]),
     replace(single, a=tf32, b=tf32, tile=(64, 64, 32), epilogue="tma"),

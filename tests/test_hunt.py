@@ -48,7 +48,9 @@ def first(count, lots):
 
 def test_every_family_with_tiles_that_a_name_determines_is_hunted():
     ours = [each for each in families() if each.is_determined_by_name and "tests" not in each.__module__]
-    assert {each.kernel_type.__name__ for each in ours if not hunting_of(each)} <= {"Conversion"}
+    assert {each.kernel_type.__name__ for each in ours if not hunting_of(each)} == {"Mma"}, (
+        "the suites have every Mma"
+    )
     assert {space.kernel_type for space in SPACES} >= {each.kernel_type for each in ours if hunting_of(each)}
 
 

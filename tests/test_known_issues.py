@@ -12,12 +12,13 @@ def test_each_issue_has_a_case_in_the_suites_and_a_place_in_the_docs(issue):
     assert any(map(issue.touches, shipped_kernels()))
     assert issue.witness is None or (issue.witness in shipped_kernels() and issue.touches(issue.witness))
     assert not issue.problems or any(map(issue.covers, problems_of(issue.witness, 4)))
-    assert f"`{issue.id}`" in (CHECKOUT / "docs" / "findings.md").read_text()
+    pages = (CHECKOUT / "docs" / page for page in ("findings.md", "conversion.md"))
+    assert any(f"`{issue.id}`" in page.read_text() for page in pages)
 
 
-def test_no_kernel_loses_more_than_a_third_of_its_problems():
+def test_no_kernel_loses_more_than_a_third_of_its_legal_problems():
     for kernel in shipped_kernels():
-        every = problems_of(kernel, 4)
+        every = [problem for problem in problems_of(kernel, 4) if not problem.may_be_refused]
         issues = [issue for issue in shipped_issues() if issue.touches(kernel)]
         lost = [problem for problem in every if any(issue.covers(problem) for issue in issues)]
         assert len(lost) <= len(every) / 3, kernel.name
@@ -28,13 +29,14 @@ def test_no_kernel_loses_more_than_a_third_of_its_problems():
     [
         ({"stages": 2}, set()),
         ({"stages": 12}, {"k_zero_reads"}),
-        ({"stages": 2, "activation": "relu"}, {"relu_split_k"}),
+        ({"stages": 2, "activation": "relu"}, {"relu_split_k", "relu_drops_nans"}),
         ({"stages": 2, "activation": "leaky_relu"}, {"leaky_relu_split_k"}),
-        ({"stages": 2, "activation": "relu", "stream_k": True}, {"stream_k_zero"}),
+        ({"stages": 2, "activation": "relu", "stream_k": True}, {"stream_k_zero", "relu_drops_nans"}),
     ],
 )
 def test_an_issue_touches_only_its_own_kernels(changes, expected):
-    assert {issue.id for issue in shipped_issues() if issue.touches(gemm(**changes))} == expected
+    of_all = {"unchecked_addresses", "empty_output_launches"}
+    assert {issue.id for issue in shipped_issues() if issue.touches(gemm(**changes))} == expected | of_all
 
 
 @pytest.mark.parametrize("warps", [(1, 1, 1), (2, 1, 1), (1, 2, 1), (2, 2, 1), (1, 4, 1)])

@@ -107,7 +107,10 @@ def inputs_of(environment: Environment) -> dict[str, str]:
         "compilers": ",".join(settings.compilers),
         "kernel_timeout": f"{settings.kernel_timeout:g}",
         "data_seed": str(settings.data_seed),
-        **{name: str(getattr(settings, name) or "none") for name in ("level", "target", "sanitize", "random_problems")},
+        **{
+            name: str(getattr(settings, name) or "none")
+            for name in ("level", "target", "sanitize", "random_problems")
+        },
     }
     return {_PREFIX + name: value for name, value in inputs.items()}
 

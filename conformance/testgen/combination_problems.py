@@ -72,6 +72,7 @@ class CombinationProblem(Problem):
         "rounding": lambda p: p.data is Data.ROUNDING,
         "real_values": lambda p: p.has_real_values,
         **{name: partial(lambda data, p: p.data is data, data) for data, name in SPECIAL_CLASSES.items()},
+        "non_finite": lambda p: p.data in (Data.NANS, Data.INFINITIES),
         "device_scalars": lambda p: p.scalars is not Scalars.BY_VALUE,
         "batch_scalars": lambda p: p.scalars is Scalars.PER_BATCH,
         "null_c": lambda p: p.null_c,

@@ -29,6 +29,7 @@ class Limit(StrEnum):
 _ADDRESSES = (Limit.POINTER, Limit.LEADING_DIMENSION, Limit.BATCH_STRIDE)
 LIMIT_CLASSES: ProblemClasses = {
     "misaligned_addresses": lambda p: p.outside in _ADDRESSES,
+    "past_the_grid": lambda p: p.outside in (Limit.GRID_COLUMNS, Limit.GRID_DEPTH),
     "outside_limits": lambda p: p.may_be_refused,
     **{limit.value: partial(lambda limit, p: p.outside is limit, limit) for limit in Limit},
 }

@@ -13,9 +13,9 @@ import numpy as np
 
 from conformance.activations import Activation
 from conformance.elements import Element, e4m3
-from conformance.reference.casts import Values, components, limits, round_to, smallest_step
+from conformance.reference.casts import Values, limits, round_to, smallest_step
 from conformance.reference.epilogues import Combination
-from conformance.reference.sums import Sum
+from conformance.reference.sums import Sum, size_of
 from conformance.testgen.combination_problems import CombinationProblem, Data
 
 # In each operand. Each spoils a row or a column of D, and most of D must stay finite.
@@ -111,7 +111,7 @@ def _subnormal(types: SpecialTypes, plain: Combination, a: Values, b: Values, su
     """Along K, A and B take turns to be subnormal, and the other is then large. Alpha makes D subnormal."""
     accumulator, epilogue = plain.sum.accumulator, plain.epilogue
     rooms = [
-        floor(log2(limits(element)[1] / np.abs(components(values)).max(initial=1))) if element else 0
+        floor(log2(limits(element)[1] / size_of(values).max(initial=1))) if element else 0
         for element, values in ((types.a, a), (types.b, b))
     ]
     # For each operand that takes a turn, its exponent. The products stay normal in the accumulator.

@@ -78,6 +78,12 @@ class CollectiveFields(GemmKernel):
         return self.tile[1] % {90: 16, 100: 64}.get(self.arch, 1) != 0
 
     @property
+    def has_block_for_each_tile(self) -> bool:
+        """Whether its grid grows with the problem. Blackwell's does, though its blocks steal tiles."""
+        is_persistent = any(map(self.expected_schedule.has, ("pingpong", "cooperative")))
+        return not (self.stream_k or (self.arch == 90 and is_persistent))
+
+    @property
     def stores_by_tma(self) -> bool:
         is_auto = self.epilogue is EpilogueSchedule.AUTO
         return self.arch >= 100 if is_auto else self.epilogue is EpilogueSchedule.TMA

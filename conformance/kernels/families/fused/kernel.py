@@ -203,6 +203,10 @@ class FusedGemm(GemmWrapper):
         return self.alignment[2] if self.api == 2 else 128 // element.bits
 
     @property
+    def has_relu(self) -> bool:
+        return bool(self.tree.having(Op.RELU))
+
+    @property
     def has_several_columns_for_a_reducing_thread(self) -> bool:
         if not (isinstance(self.gemm, Gemm) and self.tree.having(Op.COLUMN_SUM, Op.COLUMN_MAX)):
             return False

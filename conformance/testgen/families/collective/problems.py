@@ -88,11 +88,9 @@ def _arguments(kernel: CollectiveGemm, base: _P) -> Iterator[_P]:
 
 
 def _grids(kernel: CollectiveGemm, base: _P) -> Iterator[_P]:
-    schedule = kernel.expected_schedule
-    is_persistent = kernel.arch > 90 or schedule.has("pingpong") or schedule.has("cooperative")
     yield from empty_grid(kernel, base)
-    yield from most_batches(kernel, base, is_persistent)
-    if not is_persistent and kernel.cluster[1] == 1:
+    yield from most_batches(kernel, base, is_persistent=not kernel.has_block_for_each_tile)
+    if kernel.has_block_for_each_tile and kernel.arch == 90 and kernel.cluster[1] == 1:
         yield from most_columns(kernel, base)
 
 

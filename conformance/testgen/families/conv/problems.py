@@ -277,8 +277,9 @@ def _windows(sizes: Sizes) -> Iterator[ConvProblem]:
 
 
 def _far_tensors(sizes: Sizes) -> Iterator[ConvProblem]:
-    """The third image lies 2**31 elements from the first. Each takes a page on a GPU, as does each filter."""
-    few = sizes.problem("", sizes.inner.extent(0, 1), sizes.width.extent(0, 1), images=3, image=(2, 3, 4))
+    """The third image or filter lies 2**31 elements from the first. Each takes a page, so there are few."""
+    inner, width = (axis.extent(3 / axis.tile) for axis in (sizes.inner, sizes.width))
+    few = sizes.problem("", inner, width, images=3, image=(2, 3, 4))
     for operands, words in (("A", "A"), ("B", "B"), ("CD", "C and D")):
         yield replace(few, purpose=f"{words} over gigabytes", far=operands)
 
