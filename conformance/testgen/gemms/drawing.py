@@ -117,7 +117,7 @@ class Drawing:
         size = {Data.ROUNDING: 32, Data.SATURATING: 32, Data.POSITIVE: 8}.get(problem.data, 4)
         if problem.data is Data.ROUNDING and kernel.result_type == e5m2:
             # Among larger sums, its steps are so wide that there is hardly a tie.
-            size = 2
+            return _Strength(2, 2, problem.k, 2 if kernel.scaling else 1)
         wide = 2 ** (kernel.accumulator.precision - 3)
         a = min(wide if problem.data is Data.WIDE_A else size, self._widest(kernel.a))
         b = min(wide if problem.data is Data.WIDE_B else size, self._widest(kernel.b))

@@ -47,6 +47,7 @@ class CollectiveProblem(GemmProblem):
     CLASSES: ClassVar[ProblemClasses] = {
         **GemmProblem.CLASSES,
         "divided_ragged_k": lambda p: p.divides_ragged_k,
+        "active_clusters": lambda p: p.scheduling.active_clusters > 0,
     }
 
     scheduling: Scheduling = field(default_factory=Scheduling)

@@ -38,7 +38,8 @@ def draw_fused(kernel: FusedGemm, problem: FusedProblem, drawing: Drawing) -> tu
             plains[fused] = plain
             yield fused, fused.expectations["D"]
 
-    fused, _ = first_that_shows_errors(problem, draws())
+    with np.errstate(invalid="ignore"):
+        fused, _ = first_that_shows_errors(problem, draws())
     return plains[fused], fused
 
 

@@ -113,6 +113,6 @@ def _scheduling(
         yield replace(ragged, purpose="blocks that span tiles", stream_k_multiprocessors=5)
         yield replace(base, purpose="stream-K on one multiprocessor", stream_k_multiprocessors=1)
         for tiles, purpose in around_waves(6):
-            spread = replace(few, m=m.step, n=n.extent(tiles, -1), k=k.extent(14, 1), needs_gpu=True)
+            spread = replace(few, m=m.step, n=n.extent(tiles, -1), k=k.extent(11, -1), needs_gpu=True)
             spread = replace(spread, m=m.extent(tiles, -1), n=n.step) if kernel.is_transposed else spread
             yield replace(spread, purpose=f"stream-K on {purpose}", stream_k_multiprocessors=6)
