@@ -28,6 +28,7 @@ granularities = Suite(
     sweep(to_single, granularity=[(64, 128, 128), (64, 8, 128)]),
     replace(to_single, scales_along_k=True),
     replace(to_single, tile=(128, 64, 256), granularity=(1, 64, 256)),
+    replace(to_single, tile=(128, 48, 128), granularity=(1, 1, 128)),
 )
 
 schedules = Suite(

@@ -12,4 +12,6 @@ half = Conv2d(
 operators = Suite(
     sweep(half, operator=["fprop", "dgrad", "wgrad"], iterator=["analytic"], strided=[False, True]),
     replace(half, a=s8, b=s8, output=s32, accumulator=s32, tile=(64, 64, 64)),
+    # The witness of a known issue.
+    replace(half, operator="dgrad", iterator="analytic", strided=True, alignment=(4, 4, 8)),
 )

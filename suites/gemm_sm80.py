@@ -132,6 +132,8 @@ without_tensor_cores = Suite(
     replace(simt_half, accumulator=f16, layouts=NNT),
     replace(simt, layouts=NNT),
     replace(simt_double, layouts=NNT),
+    # The witness of a known issue.
+    replace(simt, layouts=NNT, tile=(64, 64, 8), stages=3, warps=(1, 8, 1)),
 )
 
 scheduling = Suite(

@@ -143,7 +143,8 @@ def value_problems(base: _Problem, epilogue: LinearEpilogue) -> Iterator[_Proble
     yield replace(wide, purpose="all the bits of B", data=Data.WIDE_B)
     if epilogue.activation.is_exact and output.precision < compute.precision and is_whole:
         if not compute.is_integer:
-            alpha = 1 / 8 if output.is_integer else 17 / 16
+            # An FP8 tie has too few bits to be a multiple of 17.
+            alpha = 1 / 8 if output.is_integer else 1 if output.bits <= 8 else 17 / 16
             yield replace(base, purpose="rounding and ties", data=Data.ROUNDING, alpha=alpha, beta=-0.25)
         if overflowing := 1 if output.is_integer else {f16: 512, e5m2: 512, e4m3: 4}.get(output):
             yield replace(base, purpose="overflow of D", data=Data.SATURATING, alpha=overflowing)

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from conformance.kernels.gemm_base import GemmKernel
 from conformance.kernels.kernel import Shape
-from conformance.testgen.combination_problems import Scalars
+from conformance.testgen.combination_problems import SPECIAL_CLASSES, Scalars
 from conformance.testgen.gemms.problems import GemmProblem, axes
 from conformance.testgen.hunting.problems import extent, takes_any_extents, with_random_options
 
@@ -39,7 +39,8 @@ def varied(kernel: GemmKernel, pattern: _P, random: Random, takes_batches: bool 
     has_batches = pattern.batch > 1 or (takes_batches and pattern.slices == 1 and random.random() < 0.25)
     # Scalars for each batch are listed for just so many.
     if has_batches and pattern.scalars is not Scalars.PER_BATCH:
-        shared = random.choice(("", "", "A", "B", *(() if pattern.in_place else ("C", "AC", "BC"))))
+        has_own_c = pattern.in_place or pattern.data in SPECIAL_CLASSES
+        shared = random.choice(("", "", "A", "B", *(() if has_own_c else ("C", "AC", "BC"))))
         problem = replace(problem, batch=random.choice((2, 2, 3, 4, 7)), shared=shared)
     m, n, k = random_shape(kernel, random, MOST_STEPS // problem.batch)
     if takes_any_extents(pattern):

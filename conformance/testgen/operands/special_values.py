@@ -6,7 +6,7 @@ So D still has one right value, in any order of summation.
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from math import floor, log2
+from math import frexp
 from typing import TypeVar
 
 import numpy as np
@@ -74,7 +74,10 @@ def with_special_values(
     sum_of: SumOf,
     random: np.random.Generator,
 ) -> Combination:
-    """`plain` has the sum of the integers in `factors`. K is A's last axis, and B's last but one."""
+    """`plain` has the sum of the integers in `factors`. K is A's last axis, and B's last but one.
+
+    Each batch gets a C of its own, so the problem must not share that.
+    """
     if data is Data.SUBNORMAL:
         return _subnormal(types, plain, *factors, sum_of)
     if data is Data.LARGEST:
@@ -98,8 +101,13 @@ def _with_non_finite(data: Data, element: Element, values: Values, random: np.ra
     return changed
 
 
+def _exponent(value: float) -> int:
+    """Of the largest power of two that it reaches. A logarithm would round up just below the next."""
+    return frexp(value)[1] - 1
+
+
 def _tiniest(element: Element) -> int:
-    return round(log2(smallest_step(element)))
+    return _exponent(smallest_step(element))
 
 
 def _in_turn(values: list[float], a: Values) -> Values:
@@ -111,7 +119,7 @@ def _subnormal(types: SpecialTypes, plain: Combination, a: Values, b: Values, su
     """Along K, A and B take turns to be subnormal, and the other is then large. Alpha makes D subnormal."""
     accumulator, epilogue = plain.sum.accumulator, plain.epilogue
     rooms = [
-        floor(log2(limits(element)[1] / size_of(values).max(initial=1))) if element else 0
+        _exponent(limits(element)[1] / size_of(values).max(initial=1)) if element else 0
         for element, values in ((types.a, a), (types.b, b))
     ]
     # For each operand that takes a turn, its exponent. The products stay normal in the accumulator.
@@ -127,7 +135,7 @@ def _subnormal(types: SpecialTypes, plain: Combination, a: Values, b: Values, su
     if types.d and epilogue.activation in (Activation.IDENTITY, Activation.RELU):
         # No step of the epilogue may round, and C must hold its share.
         fraction = max(Fraction(each.real).denominator for each in (plain.alpha, plain.beta))
-        least = _tiniest(epilogue.compute) + round(log2(fraction))
+        least = _tiniest(epilogue.compute) + _exponent(fraction)
         of_d = max(least, *(_tiniest(each) for each in (types.c, types.d) if each))
     return replace(
         plain,
@@ -147,7 +155,7 @@ def _largest(
     of_a, of_b = (_in_turn([pair[side] for pair in sizes], a) for side in (0, 1))
     # Where C or D is narrower, alpha brings the products into its range.
     room = min(limits(each)[1] for each in (types.c, plain.epilogue.output) if each)
-    alpha = plain.alpha * 2.0 ** min(0, floor(log2(room / max(map(max, sizes)))))
+    alpha = plain.alpha * 2.0 ** min(0, _exponent(room / max(map(max, sizes))))
     large = replace(plain, sum=sum_of(a * of_a, b * of_b[:, None]), c=np.zeros(plain.c.shape), alpha=alpha)
     if not types.c:
         return large

@@ -7,6 +7,7 @@ from math import lcm
 from pathlib import Path
 from typing import ClassVar
 
+from conformance.arch import WARP_SIZE
 from conformance.elements import Element, f32
 from conformance.kernels import gemm_names
 from conformance.kernels.families.collective import rules as collective_rules
@@ -119,6 +120,24 @@ class BlockwiseGemm(CollectiveGemm):
     @property
     def has_several_scales_along_n(self) -> bool:
         return self.granularity[1] < self.tile[1]
+
+    @property
+    def has_scales_out_of_reach(self) -> bool:
+        """On SM90, thread i loads for lines i, i + 32 and so on, and only if the tile has over i scales."""
+        sides = zip(self.tile[:2], self.granularity, strict=False)
+        return any(
+            reach < extent and extent // reach <= WARP_SIZE - reach and reach > 1 for extent, reach in sides
+        )
+
+    @property
+    def has_scales_in_a_ragged_round(self) -> bool:
+        """Whether those threads load B's scales in several rounds, and the last passes the tile's end."""
+        columns, has_threads_load = self.tile[1], self.scale_alignments[1] == 1
+        return (
+            has_threads_load
+            and self.has_several_scales_along_n
+            and columns % WARP_SIZE > 0 < columns // WARP_SIZE
+        )
 
     @cached_property
     def each_along_k(self) -> tuple[bool, bool]:

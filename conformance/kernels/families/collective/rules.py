@@ -107,6 +107,10 @@ def _hopper_rules(gemm: CollectiveFields, schedule: Schedule) -> Rules:
     yield from _hopper_narrow_rules(gemm, schedule)
     if schedule.has("cpasync"):
         yield gemm.cluster == (1, 1, 1), "cp.async schedules have no clusters"
+        yield (
+            bits != 8 or a.k_is_contiguous,
+            "cp.async's mainloop with A in registers takes no 8-bit operands",
+        )
         yield n in POWERS_OF_TWO, "with cp.async a tile's N is a power of two"
         loaders = 256 if schedule is Schedule.CP_ASYNC else 128
         for operand, extent in ((a, m), (b, n)):

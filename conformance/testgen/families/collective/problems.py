@@ -47,6 +47,7 @@ class CollectiveProblem(GemmProblem):
     CLASSES: ClassVar[ProblemClasses] = {
         **GemmProblem.CLASSES,
         "divided_ragged_k": lambda p: p.divides_ragged_k,
+        "uncounted_multiprocessors": lambda p: p.scheduling.scheduled_multiprocessors == ASKED_OF_THE_DEVICE,
         "active_clusters": lambda p: p.scheduling.active_clusters > 0,
     }
 

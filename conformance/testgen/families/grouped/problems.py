@@ -38,7 +38,7 @@ class GroupedProblem(CollectiveProblem):
         "empty_groups": lambda p: any(m * n == 0 for m, n, _ in p.shapes),
         "own_scalars": lambda p: p.has_own_scalars,
         "hidden_shapes": lambda p: p.hides_shapes,
-        "swizzled_groups": lambda p: bool(p.groups) and p.scheduling.max_swizzle > 1,
+        "swizzled_groups": lambda p: p.scheduling.max_swizzle > 1,
     }
 
     groups: tuple[Shape, ...] = ()
