@@ -98,9 +98,9 @@ def around_waves(wave: int) -> Iterator[tuple[int, str]]:
     yield wave - 1, "just under a wave"
     yield wave, "a whole wave"
     yield wave + 1, "just over a wave"
-    yield 2 * wave - 1, "just under two waves"
-    yield 2 * wave + 1, "just over two waves"
-    yield 4 * wave + 1, "just over four waves"
+    yield 2 * wave - 1, "just under 2 waves"
+    # The 2.x scheduler also weighs whether the last wave completes a multiprocessor's load of blocks.
+    yield from ((count * wave + 1, f"just over {count} waves") for count in (2, 3, 5))
 
 
 def base_problem(kernel: GemmKernel, kind: type[_Problem]) -> _Problem:

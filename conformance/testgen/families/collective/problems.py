@@ -172,7 +172,14 @@ def _stream_k(kernel: CollectiveGemm, base: _P) -> Iterator[_P]:
     yield replace(base, purpose="stream-K in any order", m=m.tile, k=k.extent(32), scheduling=unordered)
     too_many = Scheduling(room, splits=7)
     yield replace(base, purpose="more splits than tiles of K", k=k.extent(3), scheduling=too_many)
+    crowded = Scheduling(2 * prod(kernel.cluster), splits=2 * prod(kernel.cluster) + 1)
+    long = replace(base, m=m.step, n=n.step, k=k.extent(17), needs_gpu=True)
+    yield replace(long, purpose="more splits than multiprocessors", scheduling=crowded)
+    # It divides its blocks into groups by rows of tiles, evenly if it can.
+    for rows, words in ((2, "even"), (3, "uneven")):
+        square = replace(long, m=m.extent(rows * along_m, -1), n=n.extent(3 * along_n, -1))
+        yield replace(square, purpose=f"stream-K in {words} groups", scheduling=streamed(4))
     for clusters, purpose in around_waves(4):
-        row = replace(base, m=m.step, n=n.extent(clusters * along_n, -1), k=k.extent(17), needs_gpu=True)
+        row = replace(long, n=n.extent(clusters * along_n, -1))
         chosen = Scheduling(4 * prod(kernel.cluster))
         yield replace(row, purpose=f"the scheduler's choice for {purpose}", scheduling=chosen)

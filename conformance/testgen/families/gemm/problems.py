@@ -114,5 +114,19 @@ def _scheduling(
         yield replace(base, purpose="stream-K on one multiprocessor", stream_k_multiprocessors=1)
         for tiles, purpose in around_waves(6):
             spread = replace(few, m=m.step, n=n.extent(tiles, -1), k=k.extent(11, -1), needs_gpu=True)
-            spread = replace(spread, m=m.extent(tiles, -1), n=n.step) if kernel.is_transposed else spread
             yield replace(spread, purpose=f"stream-K on {purpose}", stream_k_multiprocessors=6)
+        # The reference of a smooth activation would take seconds for so large a D.
+        if kernel.activation.is_exact:
+            yield _in_cohorts(base, kernel, built)
+
+
+def _in_cohorts(base: UniversalProblem, kernel: ThreadblockGemm, built: BuildFacts) -> UniversalProblem:
+    """Stream-K walks its tiles in cohorts of 8 by 4 if they fill the device twice, as large layers do."""
+    m, n, k = axes(kernel)
+    columns = 4 * math.ceil((2 * built.multiprocessors * built.most_blocks + 32) / 16 / 4)
+    along_m, along_n = (columns, 16) if kernel.is_transposed else (16, columns)
+    large = replace(
+        base, m=m.extent(along_m, -1), n=n.extent(along_n, -1), k=k.extent(11, -1), alpha=1, beta=0
+    )
+    sized = replace(large, stream_k_multiprocessors=7, needs_gpu=True, is_sized_by_device=True)
+    return replace(sized, purpose="stream-K beside cohorts of tiles")
