@@ -173,7 +173,7 @@ def plans(environment, case):
     binary, shim = map(environment.builder.get, environment.units(case))
     family, planner = family_of(case.kernel), Planner()
     for problem in family.problems(case.kernel, BuildFacts(binary.read_from_binary, H100.multiprocessors)):
-        if problem.k:
+        if problem.k and not (problem.may_be_refused or problem.needs_gpu):
             trial = prepare(case.kernel, problem, np.random.default_rng(0))
             files, symbol = binary.files | shim.files, case.kernel.symbol
             job = Job(files, symbol, trial.arguments, trial.buffers, trial.launches, None, 60, trial.refills)

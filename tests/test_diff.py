@@ -31,6 +31,13 @@ def _run(path, *cases):
         (None, {}, "added", "passed on a GPU", False),
         ({}, {"output_digest": "xyz"}, "changed output bits", "abc -> xyz", True),
         (
+            {"problems": "30"},
+            {"problems": "35", "gpu_problems": "5", "output_digest": "xyz"},
+            "changed output bits",
+            "abc -> xyz",
+            True,
+        ),
+        (
             {},
             {"output_digest": "xyz", "set_aside": "far"},
             "bits not compared",

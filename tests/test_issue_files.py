@@ -125,7 +125,8 @@ def test_a_match_xfails_only_in_the_listed_way_and_a_pass_fails(tmp_path):
 
 
 def test_a_fork_retires_an_issue_with_the_lines_that_it_is_shown(tmp_path):
-    edited_headers(tmp_path, ("epilogue/thread/activation.h", "PropagateNaN = true", "PropagateNaN = false"))
+    mend = (r"reinterpret_cast<ElementCompute const &>\(allones\)", "ElementCompute(-1e30f)")
+    edited_headers(tmp_path, ("epilogue/thread/linear_combination_relu.h", *mend))
     (issue,) = (issue for issue in shipped_issues() if issue.id == "relu_split_k")
     ordinary, witness = (f"test_{issue.witness.name}{known}_nvrtc" for known in ("", "_known_relu_split_k"))
 

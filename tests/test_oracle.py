@@ -47,7 +47,8 @@ def test_every_problem_of_any_kernel_is_legal_and_can_show_an_error(kernels, dat
     kernel = data.draw(kernels)
     every = problems_of(kernel, 2)
     assert len({problem.purpose for problem in every}) == len(every)
-    for problem in every:
+    # Those of a GPU alone are large.
+    for problem in (each for each in every if not (each.may_be_refused or each.needs_gpu)):
         trial = prepare(kernel, problem, np.random.default_rng(0))
         for name, alignment in zip(
             "abcd", (*kernel.alignment[:2], kernel.source_alignment, kernel.alignment[2]), strict=True
@@ -60,9 +61,8 @@ def test_every_problem_of_any_kernel_is_legal_and_can_show_an_error(kernels, dat
         for output in trial.outputs:
             assert describe_mismatch(output, output.expectation.rounded) is None
             if not problem.in_place:
-                assert (
-                    output.expectation.rejects(output.decode(trial.buffers[output.name].lines)).mean() > 0.99
-                )
+                unwritten = output.expectation.rejects(output.decode(trial.buffers[output.name].lines))
+                assert unwritten.mean() > 0.99
 
 
 def test_extents_follow_the_tile_the_stages_and_the_declared_alignment():

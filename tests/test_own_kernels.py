@@ -28,7 +28,7 @@ def test_the_example_passes_and_an_edit_of_an_included_file_is_built_and_caught(
     assert properties["kernel"].endswith(
         "f16t_f16n_f16t_tensorop_f32_64x64x32_1x1x1_3_align8-4-8_warps2x2x1_swizzle2"
     )
-    assert properties["set_aside"] == "empty_operands (k_zero_reads)"
+    assert properties["set_aside"].startswith("empty_operands (k_zero_reads), misaligned_addresses")
     assert int(properties["problems"]) > 30
     counts = "12 ran, 4 excluded by alignment, 4 too large" if run_on == "cpu" else "16 ran, 4 excluded"
     assert counts in finished.stdout

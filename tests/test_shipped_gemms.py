@@ -64,7 +64,8 @@ def test_any_kernel_parses_back_and_every_problem_of_it_can_show_an_error(kind, 
     assert parse_kernel(kernel.name) == kernel
     every = problems_of(kernel, 2)
     assert len({problem.purpose for problem in every}) == len(every)
-    for problem in every:
+    # One whose M is 0 has no output, and those of a GPU alone are large.
+    for problem in (each for each in every if not (each.needs_gpu or "empty_output" in each.classes)):
         trial = prepare(kernel, problem, np.random.default_rng(0))
         before = {name: buffer.lines for name, buffer in trial.buffers.items()}
         for output in trial.outputs:

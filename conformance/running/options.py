@@ -74,7 +74,7 @@ _OPTIONS: dict[str, tuple[Callable[[str], object], str, str]] = {
     "compilers": (
         _compilers,
         ",".join(COMPILERS),
-        "which compilers to test (default: all; host is g++, for tile iterators)",
+        "which compilers to test (default: all; host is g++, for tile iterators and conversions)",
     ),
     "cutlass": (_path, "DIR", "a folder with include/ (default: CUTLASS_PATH, else the installed package)"),
     "cuda_home": (_path, "DIR", "a CUDA toolkit (default: CUDA_HOME, else the wheels, else nvcc on PATH)"),

@@ -37,7 +37,7 @@ LIMIT_CLASSES: ProblemClasses = {
 
 @dataclass(frozen=True)
 class Problem:
-    """The sizes and options of one check of a kernel, without its values. A case runs about thirty.
+    """The sizes and options of one check of a kernel, without its values. A case runs dozens.
 
     A subclass adds the fields that its own family varies, and no others.
     """

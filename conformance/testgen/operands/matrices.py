@@ -49,7 +49,12 @@ class MatrixLayout:
 
     def unlike(self, answer: Values) -> Bytes:
         """What an output starts as. In types with no NaN, the complement is as sure to be wrong."""
-        return ~self.encode(answer) if self.element.is_integer or self.element.bits < 8 else self.poison()
+        if self.element.is_integer or self.element.bits < 8:
+            return ~self.encode(answer)
+        if not (is_nan := np.isnan(answer)).any():
+            return self.poison()
+        # Where NaN is right, it starts as 0.
+        return self.poison() * ~self._by_line(is_nan).repeat(self.element.bits // 8, axis=-1)
 
     def input(self, name: str, lines: Bytes) -> Buffer:
         return self._buffer(name, lines, writable=False, rear_guard=0)
