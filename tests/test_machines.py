@@ -87,8 +87,7 @@ def test_a_gpu_with_few_addresses_sets_aside_only_what_does_not_fit(machine, tmp
     roomy, tight = (_run(tmp_path, machine(address_bits=bits))[1].properties for bits in (40, 32))
     # No launch does anything, so every problem that ran is a mismatch.
     assert roomy["failure"] == tight["failure"] == "mismatch"
-    assert "set_aside" not in roomy
-    assert tight["set_aside"] == "far (too few addresses on the device)"
+    assert tight["set_aside"] == f"{roomy['set_aside']}, far (too few addresses on the device)"
     assert 0 < int(roomy["problems"]) - int(tight["problems"]) <= 2
 
 

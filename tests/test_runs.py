@@ -54,7 +54,11 @@ def test_a_pass_carries_its_properties(clean):
 
 
 def test_a_known_issue_sets_its_problems_aside_and_its_witness_xfails(clean):
-    assert clean.results[NVCC].properties["set_aside"] == "empty_operands (k_zero_reads)"
+    assert clean.results[NVCC].properties["set_aside"].split(", ") == [
+        "empty_operands (k_zero_reads)",
+        "misaligned_addresses (unchecked_addresses)",
+        "empty_output (empty_output_launches)",
+    ]
     assert clean.results[WITNESS].outcome == "xfailed"
     assert "set aside for a known issue in 2 cases" in clean.output
 
@@ -117,8 +121,8 @@ def test_a_second_launch_must_give_the_same_bits(environment, monkeypatch):
     run = sandbox.run
 
     def spoil_later_launches(job):
-        first, *later = run(job)
-        return [first, *(outputs | {"D": outputs["D"] ^ 1} for outputs in later)]
+        launches = run(job)
+        return launches[:1] + [outputs | {"D": outputs["D"] ^ 1} for outputs in launches[1:]]
 
     monkeypatch.setattr(sandbox, "run", spoil_later_launches)
     with pytest.raises(Failure, match="a second launch on the same workspace changed"):

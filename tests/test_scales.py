@@ -77,8 +77,9 @@ def _problem(kernel, purpose):
 
 @pytest.mark.parametrize("kernel", KERNELS.values(), ids=KERNELS)
 def test_cutlass_s_host_reference_passes_every_problem(gett, kernel):
-    # It needs plain memory, a K to lay scales out along, and a C that it may read.
-    every = [p for p in problems_of(kernel) if not (p.classes & {"far", "k_zero"} or p.nan_in_c)]
+    # It needs plain memory, a K to lay scales out along, a C that it may read, and one alpha and beta.
+    unfit = {"far", "k_zero", "null_c", "batch_scalars", "outside_limits"}
+    every = [p for p in problems_of(kernel) if not (p.classes & unfit or p.nan_in_c or p.needs_gpu)]
     assert len(every) >= 20
     for problem in every:
         trial = _trial(kernel, problem)
