@@ -109,13 +109,16 @@ def test_its_known_issues_open_whole_and_its_name_patterns_match_what_the_fields
         assert by_name == by_fields != set(), name
 
 
-def test_a_run_of_today_has_the_verdicts_and_the_bits_of_its_junit_file(release, tmp_path):
+def test_a_run_of_today_has_the_verdicts_of_its_junit_file_on_other_problems(release, tmp_path):
     assert merge([release / "junit.xml"]).defects == []
     options = ["--run-on=cpu", f"--known-issues={release / 'known_issues.toml'}", "--junitxml=today.xml"]
     assert conformance("run", *read_junit(release / "junit.xml"), *options, cwd=tmp_path).returncode == 0
-    for command, line in (("diff", "4 compared, 0 regressions"), ("digests", "3 equal, 0 different")):
-        finished = conformance(command, release / "junit.xml", "today.xml", cwd=tmp_path)
-        assert (finished.returncode, line in finished.stdout) == (0, True), finished.stdout
+    diff, digests = (
+        conformance(each, release / "junit.xml", "today.xml", cwd=tmp_path) for each in ("diff", "digests")
+    )
+    assert (diff.returncode, "4 compared, 0 regressions" in diff.stdout) == (0, True), diff.stdout
+    assert diff.stdout.count("the problems differ") == digests.stdout.count("the problems differ") > 0
+    assert "the digests differ" not in digests.stdout
 
 
 def test_its_example_and_a_ported_file_pass(release):

@@ -7,7 +7,6 @@ from operator import attrgetter
 
 from conformance.reporting.junit import Result, Status
 from conformance.reporting.merge import Merged
-from conformance.running.record import GPU_PROBLEMS
 
 _Pairs = dict[str, tuple[Result | None, Result | None]]
 _PAIRED_BY = ("device", "cuda_version", "cutlass_version", "data_seed")
@@ -144,7 +143,7 @@ def _bit_changes(before: Result, after: Result) -> Iterator[tuple[Change, str]]:
     if not (before.status.is_pass and after.status.is_pass):
         return
     old, new = before.properties, after.properties
-    counts = [count for each in (old, new) if (count := _problems_of_any_device(each)) is not None]
+    counts = [count for each in (before, after) if (count := each.common_problems) is not None]
     if len(set(counts)) > 1:
         cause = (
             f", with {new['set_aside']} set aside"
@@ -158,11 +157,6 @@ def _bit_changes(before: Result, after: Result) -> Iterator[tuple[Change, str]]:
             yield Change.OTHER_DATA, f"{other[0]} {old.get(other[0], 'none')} -> {new.get(other[0], 'none')}"
         else:
             yield Change.BITS, f"{old.get('output_digest')} -> {new.get('output_digest')}"
-
-
-def _problems_of_any_device(properties: Mapping[str, str]) -> int | None:
-    every, large = properties.get("problems", ""), properties.get(GPU_PROBLEMS, "0")
-    return int(every) - int(large) if every.isdecimal() and large.isdecimal() else None
 
 
 def _resource_changes(before: Result, after: Result) -> Iterator[tuple[Change, str]]:

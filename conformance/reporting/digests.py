@@ -23,7 +23,8 @@ def compare_digests(first: Path, second: Path) -> tuple[bool, list[str]]:
             continue
         digests = {run[name].properties["output_digest"] for run in runs.values()}
         if len(digests) > 1:
-            lines.append(f"{name}: the digests differ")
+            has_other_problems = len({run[name].common_problems for run in runs.values()}) > 1
+            lines.append(f"{name}: the {'problems' if has_other_problems else 'digests'} differ")
         equal += len(digests) == 1 and "none" not in digests
         without_digest += digests == {"none"}
     devices = (_values(runs[path], "ran_on") for path in (first, second))

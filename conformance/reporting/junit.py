@@ -8,6 +8,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from conformance.errors import UsageError
+from conformance.running.record import GPU_PROBLEMS
 
 FORMAT = 1
 RUN_PROPERTY_PREFIX = "conformance_"
@@ -78,6 +79,12 @@ class Result:
     @property
     def kernel(self) -> str:
         return self.name.removeprefix("test_").removesuffix(f"_{self.compiler}")
+
+    @property
+    def common_problems(self) -> int | None:
+        """How many of the problems that it ran are for any device, if the file says."""
+        every, large = self.properties.get("problems", ""), self.properties.get(GPU_PROBLEMS, "0")
+        return int(every) - int(large) if every.isdecimal() and large.isdecimal() else None
 
     @property
     def headline(self) -> str:

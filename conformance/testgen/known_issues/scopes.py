@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from functools import reduce
+from functools import cache, reduce
 from itertools import chain, product
 from typing import Any, get_type_hints
 
@@ -78,7 +78,7 @@ class FieldConditions:
             tuple(each for item in table.items() for each in _conditions(*item)) for table in tables
         ]
         for kernel_type, condition in product(kernel_types, chain(*conditions)):
-            names = {*dir(kernel_type), *get_type_hints(kernel_type)}
+            names = _attributes_of(kernel_type)
             if (head := condition.path.partition(".")[0]) not in names:
                 raise unknown(
                     f"field of a {kernel_type.family_name}", head, sorted(n for n in names if n[0] != "_")
@@ -91,6 +91,11 @@ class FieldConditions:
             kernel_type is own_type and all(condition.holds(kernel) for condition in conditions)
             for kernel_type, conditions in self.alternatives
         )
+
+
+@cache
+def _attributes_of(kernel_type: type) -> frozenset[str]:
+    return frozenset({*dir(kernel_type), *get_type_hints(kernel_type)})
 
 
 def _conditions(path: str, given: Any) -> Iterator[Condition]:
