@@ -20,8 +20,9 @@ from conformance.running.settings import Settings
 CHECKOUT = Path(__file__).parents[1]
 HAS_GPU = Environment(Settings(), "probe").device != CPU
 needs_gpu = pytest.mark.skipif(not HAS_GPU, reason="needs a GPU")
+HAS_CORES = len(os.sched_getaffinity(0)) >= 4
 needs_cores = pytest.mark.skipif(
-    len(os.sched_getaffinity(0)) < 4, reason="it builds Hopper's kernels for minutes, and so needs 4 cores"
+    not HAS_CORES, reason="it builds Hopper's kernels for minutes, and so needs 4 cores"
 )
 
 # Quick to compile and to run, with four warps.

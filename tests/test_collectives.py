@@ -22,7 +22,7 @@ from conformance.testgen.registry import family_of
 from conformance.verdict import CannotRun
 from tests.kernels import HOPPER, NVFP4, prepare
 from tests.planted import edited_headers
-from tests.support import SMALL, conformance, read_junit
+from tests.support import HAS_CORES, SMALL, conformance, read_junit
 
 H100 = Device("H100", 132, 90, 232448)
 # By CUtensorMapDataType. 13 is packed FP4; 14 and 15 are FP4 and FP6 that TMA unpacks.
@@ -34,6 +34,9 @@ def smoke(tmp_path_factory):
     folder = tmp_path_factory.mktemp("smoke")
     options = ["--level=smoke", "--run-on=cpu", "--junitxml=junit.xml"]
     chosen = "(SM90 or SM100 or SM120) and (Device_Gemm or Blockwise or BlockScaled)"
+    if not HAS_CORES:
+        # NVRTC takes a minute for each of Hopper's kernels, so it gets the one that other tests need too.
+        chosen += " and not (SM90 and nvrtc and not pingpong)"
     finished = conformance("run", "-k", chosen, *options, cwd=folder)
     assert finished.returncode == 0, finished.stdout
     results = {parse_cases(name)[0]: result for name, result in read_junit(folder / "junit.xml").items()}
