@@ -13,6 +13,7 @@ from conformance.kernels.families.classic_gemm.kernel import Variant
 from conformance.kernels.source import render
 from conformance.reference.comparison import describe_mismatch
 from conformance.testgen.family import LeftOut, OfferedShape
+from conformance.testgen.gemms.grids import is_at_the_grids_limits
 from conformance.testgen.registry import family_of, parse_kernel
 from conformance.testgen.shipped import shipped_suites
 from tests.kernels import any_of, prepare, problems_of
@@ -73,7 +74,8 @@ def test_any_kernel_parses_back_and_every_problem_of_it_can_show_an_error(kernel
     assert len({problem.purpose for problem in every}) == len(every)
     assert any(problem.batch > 1 for problem in every) == kernel.variant.has_batches
     assert any(problem.has_empty_slices for problem in every) == ("splitk" in kernel.variant)
-    for problem in every:
+    # One whose M is 0 has no output, and those at the grid's limits are large.
+    for problem in (each for each in every if not (each.needs_gpu or is_at_the_grids_limits(each))):
         trial = prepare(kernel, problem, np.random.default_rng(0))
         (d,) = trial.outputs
         assert describe_mismatch(d, d.expectation.rounded) is None

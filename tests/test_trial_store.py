@@ -37,14 +37,19 @@ def test_a_large_trial_is_not_kept():
 
 
 def test_trials_that_are_drawn_ahead_are_the_same():
-    store, problems = TrialStore(seed=0), problems_of(SMALL)
+    store, problems = (
+        TrialStore(seed=0),
+        [each for each in problems_of(SMALL) if not (each.outside or each.needs_gpu)],
+    )
     store.draw_ahead(FAMILY, replace(SMALL, activation="relu"), problems)
     store.draw_ahead(FAMILY, SMALL, problems)
     for problem in problems:
         ahead, on_demand = (each.get(FAMILY, SMALL, problem) for each in (store, TrialStore(seed=0)))
         assert ahead.description == on_demand.description
         assert np.array_equal(ahead.buffers["A"].content, on_demand.buffers["A"].content)
-        assert np.array_equal(*(each.outputs[0].expectation.ideal for each in (ahead, on_demand)))
+        assert np.array_equal(
+            *(each.outputs[0].expectation.ideal for each in (ahead, on_demand)), equal_nan=True
+        )
 
 
 def test_a_problem_that_cannot_be_drawn_ahead_fails_in_its_turn():

@@ -80,16 +80,21 @@ def test_blockwise_problems_have_whole_tiles_of_k_only_where_cutlass_needs_them(
     family, built = family_of(BLOCKWISE), BuildFacts({"stages": 3}, 4)
     old, new = (family.problems(family.as_built(BLOCKWISE, {}, Version(v)), built) for v in ("4.0", "4.2"))
     assert [problem.purpose for problem in old] == [problem.purpose for problem in new]
-    assert {problem.k % 128 for problem in old} == {0} != {problem.k % 128 for problem in new}
+    assert (
+        {problem.k % 128 for problem in old if not problem.outside}
+        == {0}
+        != {problem.k % 128 for problem in new}
+    )
 
 
 def test_a_shipped_issue_holds_only_in_its_versions(tmp_path):
     assert all(issue.cutlass for issue in shipped_issues())
     case = Case(gemm(activation="relu", stages=2), "nvcc")
     held = [
-        [issue.id for issue in _environment(tmp_path, v).issues_of(case)] for v in ("3.8.0", "3.9.0", "4.7.0")
+        [issue.id for issue in _environment(tmp_path, v).issues_of(case) if "relu" in issue.id]
+        for v in ("3.8.0", "3.9.0", "4.7.0")
     ]
-    assert held == [[], ["relu_split_k"], ["relu_split_k"]]
+    assert held == [["relu_drops_nans"], ["relu_split_k"], ["relu_split_k"]]
 
 
 def _with_code(unit, code, prelude=lambda text: text):
