@@ -15,8 +15,9 @@ from conformance.kernels.kernel import labelled
 from conformance.kernels.keys import Provider
 from conformance.reference.families.conv import ConvSum, Geometry, Operator
 from conformance.testgen.combination_problems import Strides
-from conformance.testgen.families.conv.problems import ConvProblem, Sizes, common_convolutions, for_kernel
+from conformance.testgen.families.conv.problems import common_convolutions, for_kernel
 from conformance.testgen.families.conv.shrinking import simpler_convolutions
+from conformance.testgen.families.conv.sizes import ConvProblem, Sizes
 from conformance.testgen.families.conv.trials import conv_trial
 from conformance.testgen.family import BuildFacts, Family
 from conformance.testgen.problem import Limit

@@ -12,7 +12,7 @@ from conformance.reference.families.conv import Operator
 from conformance.testgen.families.collective.hunting import collective_fields
 from conformance.testgen.families.collective_conv import can_be_asked, is_offered
 from conformance.testgen.families.conv.hunting import random_convolution
-from conformance.testgen.families.conv.problems import ConvProblem, Sizes
+from conformance.testgen.families.conv.sizes import ConvProblem, Sizes
 from conformance.testgen.hunting.choices import Choices
 from conformance.testgen.hunting.spaces import Space
 

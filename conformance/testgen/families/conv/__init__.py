@@ -9,8 +9,9 @@ import numpy as np
 from conformance.kernels.families.conv.kernel import Conv, Conv2d, Conv3d
 from conformance.kernels.keys import Provider
 from conformance.reference.families.conv import ConvSum
-from conformance.testgen.families.conv.problems import ConvProblem, Sizes, conv_problems
+from conformance.testgen.families.conv.problems import conv_problems
 from conformance.testgen.families.conv.shrinking import simpler_convolutions
+from conformance.testgen.families.conv.sizes import ConvProblem, Sizes
 from conformance.testgen.families.conv.trials import conv_trial
 from conformance.testgen.family import BuildFacts, Family
 from conformance.testgen.trial import Trial

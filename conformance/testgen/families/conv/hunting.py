@@ -9,7 +9,8 @@ from conformance.kernels.families.conv.kernel import Conv, Conv2d, Conv3d
 from conformance.kernels.multipliers import Math
 from conformance.kernels.nearest import Fields
 from conformance.reference.families.conv import Operator
-from conformance.testgen.families.conv.problems import ConvProblem, Sizes, is_offered
+from conformance.testgen.families.conv.problems import is_offered
+from conformance.testgen.families.conv.sizes import ConvProblem, Sizes
 from conformance.testgen.families.gemm.hunting import UP_TO_SM80, threadblock_fields
 from conformance.testgen.gemms.problems import with_scalars_for
 from conformance.testgen.hunting.choices import Choices

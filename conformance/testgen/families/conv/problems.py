@@ -1,18 +1,14 @@
 """The problems of a convolution. They follow from the kernel's tile, stages and declared alignment."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
-from math import prod
-from typing import Any, ClassVar
+from dataclasses import replace
+from typing import Any
 
 from conformance.elements import f16
-from conformance.kernels.families.conv.fields import IteratorAlgorithm, SplitK
 from conformance.kernels.families.conv.kernel import Conv
 from conformance.kernels.gemm_base import GemmKernel
 from conformance.reference.families.conv import Geometry, Operator
 from conformance.testgen.combination_problems import (
-    SPLIT_K_CLASSES,
-    CombinationProblem,
     Data,
     Strides,
     scalar_problems,
@@ -20,74 +16,13 @@ from conformance.testgen.combination_problems import (
     with_real_values,
     with_unrounded_values,
 )
+from conformance.testgen.families.conv.sizes import ZEROS, ConvProblem, Sizes
 from conformance.testgen.gemms.problems import applies, linear_epilogue, special_types, with_scalars_for
 from conformance.testgen.operands.special_values import special_problems
-from conformance.testgen.problem import Axis, Limit, ProblemClasses
+from conformance.testgen.problem import Limit
 
 # The optimized iterators keep a bit for each tap along an axis, and refuse more.
 _MOST_TAPS = 32
-_ONES, _ZEROS = (1, 1, 1), (0, 0, 0)
-
-
-@dataclass(frozen=True, kw_only=True)
-class ConvProblem(CombinationProblem):
-    """One convolution to run: its geometry, how K is split, and which tensors have uneven strides.
-
-    M, N and K are those of the implicit GEMM, and follow from the geometry.
-    """
-
-    CLASSES: ClassVar[ProblemClasses] = {
-        **CombinationProblem.CLASSES,
-        **SPLIT_K_CLASSES,
-        "uneven_a": lambda p: "A" in p.uneven + p.far,
-        "uneven_b": lambda p: "B" in p.uneven,
-        "uneven_output": lambda p: p.has_uneven_output,
-        "far": lambda p: bool(p.far),
-        "far_inputs": lambda p: p.far in ("A", "B"),
-        "nans_under_windows": lambda p: p.data is Data.NANS and max(p.geometry.window) > 1,
-        "derived_dilated": lambda p: p.derives_output and max(p.geometry.dilation) > 1,
-    }
-
-    geometry: Geometry
-    slices: int = 1
-    parallel: bool = False
-    uneven: str = ""
-    """The operands whose every stride is padded. The others' pixels, or taps, are equally far apart."""
-    far: str = ""
-    """The operands whose outermost stride, between images or between filters, spans gigabytes."""
-    packed: str = ""
-    """The operands that have no padding, whatever `strides` says."""
-    derives_output: bool = False
-    """Whether CUTLASS computes the output's extents. Otherwise the harness tells it."""
-    m: int = field(init=False)
-    n: int = field(init=False)
-    k: int = field(init=False)
-
-    def __post_init__(self) -> None:
-        for name, extent in zip("mnk", self.geometry.implicit_gemm, strict=True):
-            object.__setattr__(self, name, extent)
-
-    @property
-    def slices_through_d(self) -> int:
-        return 1 if self.parallel else self.slices
-
-    @property
-    def has_uneven_output(self) -> bool:
-        """Whether C or D is no matrix. A filter's outermost stride is the one between a matrix's rows."""
-        return bool({"C", "D"} & {*self.uneven, *self.far * (self.geometry.operator is not Operator.WGRAD)})
-
-    def shape(self, operand: str) -> tuple[int, int, int]:
-        """Each tensor is drawn as a matrix whose sums run as a GEMM's do, so that it can be thinned alike."""
-        if operand == "C":
-            return super().shape(operand)
-        size = prod(self.geometry.tensors[operand == "B"])
-        if operand == "A":
-            rows = (
-                self.m if self.geometry.operator is Operator.WGRAD else size // self.geometry.tensors[0][-1]
-            )
-            return 1, rows, size // rows
-        columns = self.n if self.geometry.operator is Operator.FPROP else self.geometry.channels
-        return 1, size // columns, columns
 
 
 def conv_problems(kernel: Conv, multiprocessors: int) -> list[ConvProblem]:
@@ -110,7 +45,7 @@ def for_kernel(
     return [with_scalars_for(gemm, each) for each in marked]
 
 
-def common_convolutions(sizes: "Sizes", stages: int, multiprocessors: int) -> list[ConvProblem]:
+def common_convolutions(sizes: Sizes, stages: int, multiprocessors: int) -> list[ConvProblem]:
     """What the convolutions of both APIs run, as far as each takes them."""
     base = sizes.problem("")
     many = sizes.tiled("more tiles than multiprocessors", 2 * multiprocessors + 1, sizes.width.extent(0, 3))
@@ -135,89 +70,6 @@ def is_offered(kernel: Conv, geometry: Geometry) -> bool:
     if kernel.strided:
         return max(geometry.dilation) == 1
     return kernel.operator is not Operator.DGRAD or max(geometry.stride) == 1
-
-
-class Sizes:
-    """Makes problems from extents along the implicit GEMM's axes, whichever operator it is."""
-
-    def __init__(
-        self,
-        gemm: GemmKernel,
-        operator: Operator,
-        rank: int,
-        slices: int = 1,
-        parallel: bool = False,
-        fixes_channels: bool = False,
-    ) -> None:
-        self.gemm, self.operator, self.rank = gemm, operator, rank
-        self.slices, self.parallel, self.fixes_channels = slices, parallel, fixes_channels
-        (m, n, k), (a, b, d) = gemm.tile, gemm.alignment
-        self.is_wgrad = operator is Operator.WGRAD
-        self.width = Axis(n, d if operator is Operator.FPROP else max(b, d))
-        """D's channels."""
-        self.inner = Axis(m if self.is_wgrad else k, max(a, b) if operator is Operator.FPROP else a)
-        """A's channels. They are summed, except in wgrad."""
-        self.pixels = Axis(k * slices if self.is_wgrad else m, 1)
-        """They are summed in wgrad."""
-
-    @classmethod
-    def of(cls, kernel: Conv) -> "Sizes":
-        parallel, fixed = (
-            kernel.split_k is SplitK.PARALLEL,
-            kernel.iterator is IteratorAlgorithm.FIXED_CHANNELS,
-        )
-        return cls(kernel.gemm, kernel.operator, kernel.rank, kernel.slices, parallel, fixed)
-
-    def problem(
-        self, purpose: str, inner: int = 0, width: int = 0, strides: Strides = Strides.PADDED, **changes: Any
-    ) -> ConvProblem:
-        """By default it is small, and ragged in every direction."""
-        inner = inner or self.inner.extent(0.5 if self.is_wgrad else self.slices - 0.5, 1)
-        if self.fixes_channels:
-            inner = self.inner.step
-        width = width or self.width.extent(0.25 if self.is_wgrad else 0.5, 1)
-        channels, filters = (inner, width) if self.operator is Operator.FPROP else (width, inner)
-        spatial = {
-            "image": (2, 5, 7),
-            "window": (2, 3, 2),
-            "padding": (1, 1, 0),
-            "stride": _ONES,
-            "dilation": _ONES,
-        }
-        given = {"images": 2, **spatial, **changes}
-        given |= {name: given[name][-self.rank :] for name in spatial}
-        return ConvProblem(
-            purpose,
-            geometry=Geometry(self.operator, channels=channels, filters=filters, **given),
-            strides=strides,
-            slices=self.slices,
-            parallel=self.parallel,
-        )
-
-    def pointwise(self, purpose: str, pixels: int, inner: int, width: int, **changes: Any) -> ConvProblem:
-        """A filter of one tap, so that the implicit GEMM has just these extents."""
-        shape: dict[str, Any] = {"images": 1, "image": (1, 1, pixels), "window": _ONES, "padding": _ZEROS}
-        return self.problem(purpose, inner, width, **shape | changes)
-
-    def summing(self, purpose: str, tiles: float, steps: int) -> ConvProblem:
-        """A pointwise problem whose every slice sums about that many tiles."""
-        if self.is_wgrad:
-            return self.pointwise(purpose, self.pixels.extent(tiles, steps), 0, 0)
-        return self.pointwise(
-            purpose, self.pixels.extent(0.5, 1), self.inner.extent(tiles * self.slices, steps), 0
-        )
-
-    def tiled(self, purpose: str, along_m: int, columns: int) -> ConvProblem:
-        """A pointwise problem with that many tiles along M."""
-        if self.is_wgrad:
-            return self.pointwise(purpose, self.pixels.extent(1, -1), self.inner.extent(along_m, -1), columns)
-        return self.pointwise(purpose, self.pixels.extent(along_m, -1), 0, columns)
-
-    @property
-    def channel_steps(self) -> dict[str, int]:
-        """Every legal number of channels, and of filters, is a multiple of its step."""
-        names = ("channels", "filters") if self.operator is Operator.FPROP else ("filters", "channels")
-        return dict(zip(names, (self.inner.step, self.width.step), strict=True))
 
 
 def _extents(sizes: Sizes, stages: int) -> Iterator[ConvProblem]:
@@ -259,13 +111,13 @@ def _windows(sizes: Sizes) -> Iterator[ConvProblem]:
     derived: dict[str, dict[str, Any]] = {
         "padding": {"padding": (0, 2, 1)},
         "strides": strided,
-        "dilation": {"image": (8, 8, 9), "window": (1, 3, 3), "dilation": (1, 2, 3), "padding": _ZEROS},
+        "dilation": {"image": (8, 8, 9), "window": (1, 3, 3), "dilation": (1, 2, 3), "padding": ZEROS},
     }
     for purpose, shape in derived.items():
         problem = sizes.problem(f"{purpose}, with the output's extents left to CUTLASS", **few | shape)
         yield replace(problem, derives_output=True)
     edges: dict[str, dict[str, Any]] = {
-        "a window as large as the image": {"image": (2, 3, 4), "window": (2, 3, 4), "padding": _ZEROS},
+        "a window as large as the image": {"image": (2, 3, 4), "window": (2, 3, 4), "padding": ZEROS},
         "a window larger than the image": {"image": (1, 2, 3), "window": (2, 3, 4), "padding": (1, 2, 1)},
         "padding wider than the window": {"image": (1, 3, 4), "window": (1, 2, 1), "padding": (1, 3, 2)},
         "strides past the image": {"image": (1, 2, 3), "stride": (2, 3, 4), "images": 3},

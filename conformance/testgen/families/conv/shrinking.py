@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from conformance.testgen.families.conv.problems import ConvProblem, Sizes
+from conformance.testgen.families.conv.sizes import ConvProblem, Sizes
 from conformance.testgen.shrinking import PLAIN_VALUES, changed, lower_extents, may_shrink, smaller
 
 

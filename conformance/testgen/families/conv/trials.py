@@ -15,7 +15,7 @@ from conformance.reference.casts import Values
 from conformance.reference.families.conv import ConvSum, Operator
 from conformance.reference.families.gemm import Scales
 from conformance.testgen.combination_problems import Strides
-from conformance.testgen.families.conv.problems import ConvProblem
+from conformance.testgen.families.conv.sizes import ConvProblem
 from conformance.testgen.gemms.drawing import Drawing
 from conformance.testgen.gemms.problems import linear_epilogue
 from conformance.testgen.operands.destination import (

@@ -10,7 +10,7 @@ from conformance.kernels.families.conv.kernel import Conv
 from conformance.kernels.families.user_conv.kernel import UserConv2d, UserConv3d
 from conformance.kernels.fields import overridden
 from conformance.testgen.families import collective_conv, conv
-from conformance.testgen.families.conv.problems import ConvProblem
+from conformance.testgen.families.conv.sizes import ConvProblem
 from conformance.testgen.families.user_gemm.by_type import UsersTypeFamily
 from conformance.testgen.family import BuildFacts
 from conformance.testgen.trial import Trial
