@@ -181,6 +181,9 @@ def plans(environment, case):
             files, symbol = binary.files | shim.files, case.kernel.symbol
             job = Job(files, symbol, trial.arguments, trial.buffers, trial.launches, None, 60, trial.refills)
             planner.run(replace(job, entry_points=binary.entry_points))
+            if problem.null_c:
+                # The epilogue describes C even then, at the address 0.
+                planner.maps = [each for each in planner.maps if each.address]
             yield problem, planner
 
 
