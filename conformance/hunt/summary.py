@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from conformance.hunt.causes import shared_by
 from conformance.hunt.outcome import Ending, Outcome
 from conformance.hunt.results import Results
-from conformance.reporting.summary import summarise
+from conformance.reporting.summary import count_of_cases, summarise
 from conformance.running.problem_sources import RANDOM, RANDOM_LEFT_OUT
 from conformance.testgen.cases import Case
 from conformance.testgen.trial import describe
@@ -27,7 +27,7 @@ def failures(outcomes: Mapping[Case, Outcome]) -> Iterator[str]:
         if outcome.ending is Ending.FAILED:
             groups[outcome.cause].append(case)
     for number, (cause, cases) in enumerate(sorted(groups.items(), key=lambda item: -len(item[1])), 1):
-        yield f"\ncause {number} of {len(groups)}, in {_cases(len(cases))}: {cause}"
+        yield f"\ncause {number} of {len(groups)}, in {count_of_cases(len(cases))}: {cause}"
         if len(cases) > 1:
             yield f"  all have {describe(shared_by(cases))}"
         yield from _names(cases)
@@ -44,7 +44,7 @@ def coverage(outcomes: Mapping[Case, Outcome]) -> Iterator[str]:
         ]
     )
     if lost := [each for each in outcomes.values() if "ran_on" not in each.properties]:
-        yield f"{_cases(len(lost))} got no verdict, for {lost[0].text}"
+        yield f"{count_of_cases(len(lost))} got no verdict, for {lost[0].text}"
     ran = [case.kernel for case, outcome in outcomes.items() if outcome.properties.get("problems")]
     for api in sorted({kernel.api for kernel in ran}):
         yield f"{api}.x: {_listed(Counter(kernel.family_name for kernel in ran if kernel.api == api))}"
@@ -58,9 +58,9 @@ def coverage(outcomes: Mapping[Case, Outcome]) -> Iterator[str]:
 
 def not_tested(passed_over: Counter[str], unfinished: int, cut_short: Sequence[Case]) -> Iterator[str]:
     if passed_over:
-        yield f"{_cases(passed_over.total())} passed over for known issues: {_listed(passed_over)}"
+        yield f"{count_of_cases(passed_over.total())} passed over for known issues: {_listed(passed_over)}"
     if unfinished:
-        yield f"{_cases(unfinished)} unfinished at the end, which says nothing about them"
+        yield f"{count_of_cases(unfinished)} unfinished at the end, which says nothing about them"
     if cut_short:
         yield f"{len(cut_short):,} of those had begun to run:"
         yield from _names(cut_short)
@@ -74,7 +74,3 @@ def _names(cases: Sequence[Case]) -> Iterator[str]:
 
 def _listed(counts: Counter[str]) -> str:
     return ", ".join(f"{count:,} {name}" for name, count in counts.most_common())
-
-
-def _cases(count: int) -> str:
-    return f"{count:,} case{'s' * (count != 1)}"

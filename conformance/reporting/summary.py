@@ -29,11 +29,12 @@ def summarise(results: Sequence[tuple[str, Mapping[str, object]]], has_shapes: b
             problems[device] += int(str(properties["problems"]))
             set_aside.update(filter(None, str(properties.get("set_aside", "")).split(", ")))
     for device, count in cases.items():
-        yield f"{_cases(count)} ran {problems[device]:,} problems on {device}"
+        yield f"{count_of_cases(count)} ran {problems[device]:,} problems on {device}"
     if CPU.name in cases:
         yield from _limits_of_the_cpu([each for _, each in results if each["ran_on"] == CPU.name])
     for label, count in sorted(set_aside.items()):
-        yield f"set aside{'' if NO_ROOM in label else ' for a known issue'} in {_cases(count)}: {label}"
+        why = "" if NO_ROOM in label else " for a known issue"
+        yield f"set aside{why} in {count_of_cases(count)}: {label}"
     if has_shapes and results:
         ran, misaligned, too_large, unsupported = (
             sum(int(str(properties.get(name, 0))) for _, properties in results)
@@ -44,19 +45,19 @@ def summarise(results: Sequence[tuple[str, Mapping[str, object]]], has_shapes: b
         left_out += f", {unsupported:,} that their kernel cannot take" if unsupported else ""
         yield f"shapes, over all cases: {ran:,} ran, {misaligned:,} excluded by alignment{left_out}"
     if not_run:
-        yield f"{_cases(not_run)} compiled and did not run, which says nothing about their results"
+        yield f"{count_of_cases(not_run)} compiled and did not run, which says nothing about their results"
     for cause, count in not_built.items():
-        yield f"{_cases(count)} not built: {cause}"
+        yield f"{count_of_cases(count)} not built: {cause}"
     if resumed := sum(RESUMED in properties for _, properties in results):
-        yield f"{_cases(resumed)} of these kept from the run that was resumed"
+        yield f"{count_of_cases(resumed)} of these kept from the run that was resumed"
     for cause, count in troubles.items():
-        yield f"{_cases(count)} got no verdict, for trouble with the machine: {cause}"
+        yield f"{count_of_cases(count)} got no verdict, for trouble with the machine: {cause}"
 
 
 def _limits_of_the_cpu(ran: Sequence[Mapping[str, object]]) -> Iterator[str]:
     """`ran` has the properties of the cases that ran there."""
     for need, count in Counter(properties[NEEDS] for properties in ran if NEEDS in properties).items():
-        yield f"{_cases(count)} went to the CPU, for lack of {need}"
+        yield f"{count_of_cases(count)} went to the CPU, for lack of {need}"
     yield "The CPU runs PTX, so it cannot see ptxas, the hardware, or memory ordering between blocks."
     targets = {str(properties.get("target")) for properties in ran}
     if any(target.startswith("sm_") and Target.parse(target).capability >= _BLACKWELL for target in targets):
@@ -66,5 +67,5 @@ def _limits_of_the_cpu(ran: Sequence[Mapping[str, object]]) -> Iterator[str]:
         )
 
 
-def _cases(count: int) -> str:
+def count_of_cases(count: int) -> str:
     return f"{count:,} case{'s' * (count != 1)}"

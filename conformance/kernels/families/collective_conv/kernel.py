@@ -21,7 +21,7 @@ from conformance.kernels.nearest import Fields, require, required_part
 from conformance.kernels.schedules import EpilogueSchedule, Schedule
 from conformance.reference.families.conv import Operator
 
-_SHARED_WITH_GEMM = (
+SHARED_WITH_GEMM = (
     "arch",
     "a",
     "b",
@@ -75,7 +75,7 @@ class CollectiveConv(Kernel):
             schedule=Schedule.WARP_SPECIALIZED,
             # TMA cannot store a filter's tile, whose columns run through channels and taps.
             epilogue=EpilogueSchedule.NO_SMEM if self.operator is Operator.WGRAD else EpilogueSchedule.TMA,
-            **{name: getattr(self, name) for name in _SHARED_WITH_GEMM},
+            **{name: getattr(self, name) for name in SHARED_WITH_GEMM},
         )
         object.__setattr__(self, "gemm", required_part(self, gemm))
 

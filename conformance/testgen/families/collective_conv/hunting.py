@@ -3,6 +3,7 @@
 from random import Random
 
 from conformance.kernels.families.collective_conv.kernel import (
+    SHARED_WITH_GEMM,
     CollectiveConv,
     CollectiveConv2d,
     CollectiveConv3d,
@@ -16,23 +17,10 @@ from conformance.testgen.families.conv.sizes import ConvProblem, Sizes
 from conformance.testgen.hunting.choices import Choices
 from conformance.testgen.hunting.spaces import Space
 
-_OF_THE_GEMM = (
-    "arch",
-    "a",
-    "b",
-    "output",
-    "accumulator",
-    "compute",
-    "activation",
-    "tile",
-    "cluster",
-    "stages",
-)
-
 
 def _fields(choices: Choices) -> Fields:
     gemm = collective_fields(choices, archs=[90])
-    return {name: gemm[name] for name in _OF_THE_GEMM} | {"operator": choices.theme("operator", Operator)}
+    return {name: gemm[name] for name in SHARED_WITH_GEMM} | {"operator": choices.theme("operator", Operator)}
 
 
 def random_problem(kernel: CollectiveConv, pattern: ConvProblem, random: Random) -> ConvProblem | None:
