@@ -8,12 +8,13 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NoReturn
 
+from conformance.changes.quick_check import FULL_QUOTA
 from conformance.cli import commands
 from conformance.errors import UsageError
 from conformance.running import options
 from conformance.verdict import MachineTrouble
 
-_USAGE_ERROR = 4
+_INTERRUPTED, _USAGE_ERROR = 2, 4
 
 
 class _Parser(argparse.ArgumentParser):
@@ -25,6 +26,7 @@ def _parser() -> _Parser:
     parser = _Parser(prog="conformance", description="Builds, runs and checks CUTLASS kernels.")
     add_command = parser.add_subparsers(dest="command", required=True).add_parser
     add_command("run", help="run [NAME...] [pytest options]: test the shipped suites, or any named kernels")
+    add_command("coverage", help="say which headers and lines a selection of cases reaches")
 
     listing = add_command("list", help="print the names of the shipped cases")
     listing.add_argument(
@@ -69,12 +71,37 @@ def _parser() -> _Parser:
 
     faults = add_command("faults", help="plant faults in a copy of the headers, and say which are caught")
     faults.add_argument(
-        "words", nargs="*", metavar="WORD", help="only the faults whose id or group contains one of these"
+        "words",
+        nargs="*",
+        metavar="WORD",
+        help="only the faults whose id or group contains one of these; with --random, whose header's path does",
+    )
+    faults.add_argument(
+        "--random", type=int, metavar="N", help="N mechanical faults, in place of the catalogue's"
+    )
+    faults.add_argument(
+        "--cases",
+        type=int,
+        default=FULL_QUOTA,
+        metavar="N",
+        help=f"how many cases a random fault meets, where a 3.x kernel counts for 3 (default: {FULL_QUOTA})",
     )
     options.add_options(
         faults.add_argument,
         *("run_on", "compilers", "cutlass", "cuda_home", "target", "kernel_cache"),
         *("data_seed", "kernel_timeout", "compile_timeout", "sanitize"),
+    )
+
+    bisect = add_command("bisect", help="find the commit of CUTLASS at which a case began to fail")
+    bisect.add_argument("good", metavar="GOOD", help="a commit on which the case passes")
+    bisect.add_argument(
+        "bad", metavar="BAD", help="one on which it fails; if this is the older, the fix is found"
+    )
+    bisect.add_argument("name", metavar="NAME", help="a kernel or a case")
+    options.add_options(
+        bisect.add_argument,
+        *("run_on", "compilers", "cutlass", "cuda_home", "target", "kernel_cache", "data_seed"),
+        *("kernel_timeout", "compile_timeout", "known_issues", "problems", "random_problems", "sanitize"),
     )
 
     hunt = add_command("hunt", help="test random kernels on random problems, for a given time")
@@ -94,7 +121,8 @@ def _parser() -> _Parser:
     options.add_options(
         hunt.add_argument,
         *("run_on", "compilers", "cutlass", "cuda_home", "target", "kernel_cache", "data_seed"),
-        *("kernel_timeout", "compile_timeout", "shrink_time", "known_issues", "random_problems", "sanitize"),
+        *("kernel_timeout", "compile_timeout", "shrink_time", "locate", "known_issues", "random_problems"),
+        "sanitize",
     )
     hunt.set_defaults(random_problems="24")
 
@@ -104,6 +132,21 @@ def _parser() -> _Parser:
         "--keep-gb", type=float, metavar="N", help="remove the least recently used beyond this"
     )
     options.add_options(cache.add_argument, "kernel_cache")
+    return parser
+
+
+def _coverage_parser() -> _Parser:
+    parser = _Parser(
+        prog="conformance coverage",
+        usage="%(prog)s [NAME... | FILE...] [--lcov FILE] [--html FILE] [options of run]",
+        description="Says which lines of the headers the selected cases compile, and execute on the CPU.",
+        epilog="Cases are selected as for `conformance run`: -k, -m, --level, --compilers, --cutlass and so on.",
+        allow_abbrev=False,
+    )
+    lcov = Path("reports/coverage.info")
+    parser.add_argument("--lcov", type=Path, default=lcov, metavar="FILE", help=f"(default: {lcov})")
+    parser.add_argument("--html", type=Path, metavar="FILE", help="a page; those of the files go beside it")
+    parser.add_argument("--atlas", type=Path, metavar="FILE", help="records the cases in an atlas")
     return parser
 
 
@@ -121,6 +164,9 @@ def _split_names(arguments: list[str]) -> tuple[list[str], list[str]]:
 def _dispatch(arguments: list[str]) -> int:
     if arguments[:1] == ["run"]:
         return commands.run(*_split_names(arguments[1:]))
+    if arguments[:1] == ["coverage"]:
+        given, rest = _coverage_parser().parse_known_args(arguments[1:])
+        return commands.coverage(given, *_split_names(rest))
     given = _parser().parse_args(arguments)
     match given.command:
         case "list":
@@ -135,6 +181,12 @@ def _dispatch(arguments: list[str]) -> int:
             return commands.diff(given.old, given.new)
         case "cache":
             return commands.cache(options.read_settings(given), given.keep_days, given.keep_gb)
+        case "faults" if given.random is not None:
+            return commands.random_faults(
+                options.read_settings(given), given.words, given.random, given.cases
+            )
+        case "bisect":
+            return commands.bisect(options.read_settings(given), given.good, given.bad, given.name)
         case "faults":
             return commands.faults(options.read_settings(given), given.words)
         case "hunt":
@@ -155,6 +207,8 @@ def main() -> int:
     except MachineTrouble as trouble:
         print(f"conformance: trouble with the machine: {trouble}", file=sys.stderr)
         return 1
+    except KeyboardInterrupt:
+        return _INTERRUPTED
     except BrokenPipeError:
         # A reader such as `head` has seen enough. Python would fail again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

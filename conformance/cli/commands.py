@@ -6,21 +6,31 @@ import os
 import re
 import uuid
 from collections.abc import Callable
+from contextlib import redirect_stdout
+from functools import partial
+from io import StringIO
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import pytest
 
+from conformance.bisection.search import Bisection
+from conformance.cli.coverage import Selecting, measure, refuse_verdicts
 from conformance.dispatch import selection
 from conformance.errors import UsageError, unknown
 from conformance.execution.fitness import check_access, check_driver
 from conformance.faults.campaign import Outcome, run_campaign, score
 from conformance.faults.catalogue import Fault, catalogue
+from conformance.faults.mutations import draw_mutations
+from conformance.faults.random_campaign import run_mutations
 from conformance.hunt.campaign import run_hunt
 from conformance.hunt.name_filter import NameFilter
 from conformance.hunt.results import Results
+from conformance.kernels.kernel import Kernel
 from conformance.kernels.source import Side, render
 from conformance.plugin.journaling import open_journal_for
+from conformance.reach.atlas import shipped_atlas
 from conformance.reporting.diff import compare_compilers, compare_runs
 from conformance.reporting.digests import compare_digests
 from conformance.reporting.merge import merge
@@ -40,30 +50,44 @@ from conformance.toolchain.toolkit import find_host_compiler, find_toolkit
 
 def run(names: list[str], pytest_arguments: list[str]) -> int:
     open_journal_for(pytest_arguments)
+    return _pytest(names, pytest_arguments)
+
+
+def coverage(given: argparse.Namespace, names: list[str], pytest_arguments: list[str]) -> int:
+    refuse_verdicts(pytest_arguments)
+    files = [name for name in names if Path(name.partition("::")[0]).exists()]
+    if files and files != names:
+        raise UsageError("give either the names of kernels or the files of suites, and not both.")
+    selecting = Selecting()
+    arguments = [*pytest_arguments, "--collect-only", "-qqq"]
+    with redirect_stdout(StringIO()) as printed:
+        if files:
+            exit_code = pytest.main([*files, "-p", "conformance.plugin", *arguments], [selecting])
+        else:
+            exit_code = _pytest(names, arguments, selecting)
+    if exit_code or not selecting.cases:
+        print(printed.getvalue().strip() or "no case is selected")
+        return exit_code or pytest.ExitCode.NO_TESTS_COLLECTED
+    return measure(selecting.cases, selecting.environment, given)
+
+
+def _pytest(names: list[str], arguments: list[str], *plugins: object) -> int:
     suites = suites_folder()
+    files = map(str, [suites, *suite_files_of_families()])
     # No configuration or conftest.py of the working folder has a say.
     isolation = ["-c", os.devnull, f"--rootdir={suites.parent}", "--noconftest", "-p", "conformance.plugin"]
     settings = ["-o", "python_files=*.py", "-o", f"cache_dir={Path('.pytest_cache').absolute()}"]
     kernels = [f"--kernel={name}" for name in names]
-    return pytest.main(
-        [
-            str(suites),
-            *map(str, suite_files_of_families()),
-            *isolation,
-            *settings,
-            *kernels,
-            *pytest_arguments,
-        ]
-    )
+    return pytest.main([*files, *isolation, *settings, *kernels, *arguments], plugins)
+
+
+def _shipped_kernels(settings: Settings) -> list[Kernel]:
+    suites = (suite for suite in shipped_suites() if settings.level.includes(suite.level))
+    return list(dict.fromkeys(kernel for suite in suites for kernel in suite.kernels))
 
 
 def list_cases(settings: Settings, words: list[str], shows_keys: bool) -> int:
-    table = operation_table(
-        kernel
-        for suite in shipped_suites()
-        if settings.level.includes(suite.level)
-        for kernel in suite.kernels
-    )
+    table = operation_table(_shipped_kernels(settings))
     exit_code = pytest.ExitCode.NO_TESTS_COLLECTED
     for key in table:
         every = (
@@ -163,6 +187,42 @@ def faults(settings: Settings, words: list[str]) -> int:
     return pytest.ExitCode.OK if is_green else pytest.ExitCode.TESTS_FAILED
 
 
+def random_faults(settings: Settings, words: list[str], count: int, quota: int) -> int:
+    if min(count, quota) < 1:
+        raise UsageError("--random and --cases take a whole number from 1 up.")
+    environment = Environment(settings, uuid.uuid4().hex)
+    if not (device := environment.device):
+        raise UsageError("a fault shows only in a run: use --run-on gpu or cpu.")
+    print(*environment.check()[:2], sep="\n", flush=True)
+    # A score is for one device, so no kernel may go from the GPU to the CPU.
+    environment = environment.variant(run_on="gpu" if device.is_gpu else "cpu")
+    cases = list(cases_of(_shipped_kernels(settings), settings.level, settings.compilers, environment.issues))
+    atlas, include = shipped_atlas(), environment.tools.cutlass.include
+    drawn = draw_mutations(include, atlas, atlas.bits_of(cases), words, settings.data_seed)
+    if not (mutations := list(islice(drawn, count))):
+        raise UsageError(f"no case executes a statement in a header whose path has {' or '.join(words)}.")
+    results = []
+    for result in run_mutations(mutations, cases, environment, quota):
+        print(result, flush=True)
+        results.append(result)
+    print(score(results, device.name))
+    outcomes = {result.outcome for result in results}
+    if Outcome.FAILS_CLEAN in outcomes:
+        return pytest.ExitCode.TESTS_FAILED
+    return (
+        pytest.ExitCode.OK
+        if outcomes & {Outcome.CAUGHT, Outcome.MISSED}
+        else pytest.ExitCode.NO_TESTS_COLLECTED
+    )
+
+
+def bisect(settings: Settings, good: str, bad: str, name: str) -> int:
+    environment = Environment(settings, uuid.uuid4().hex)
+    cases = parse_cases(name, settings.compilers, environment.issues)
+    is_found = Bisection(environment, good, bad, partial(print, flush=True)).run(cases)
+    return pytest.ExitCode.OK if is_found else pytest.ExitCode.TESTS_FAILED
+
+
 def hunt(given: argparse.Namespace) -> int:
     # First, so that whatever goes wrong, an earlier hunt's file does not stand for this one.
     results = Results(given.junitxml)
@@ -171,10 +231,7 @@ def hunt(given: argparse.Namespace) -> int:
     if given.cases is not None and given.cases < 1:
         raise UsageError("--cases takes a whole number from 1 up.")
     settings, names = read_settings(given), NameFilter(given.k)
-    try:
-        return run_hunt(settings, names, results, given.minutes, given.cases)
-    except KeyboardInterrupt:
-        return pytest.ExitCode.INTERRUPTED
+    return run_hunt(settings, names, results, given.minutes, given.cases)
 
 
 def doctor(settings: Settings) -> int:

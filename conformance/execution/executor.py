@@ -109,7 +109,7 @@ class Executor(ABC):
 
     def _plan(self, memory: JobMemory) -> list[Step]:
         job, recorder = self.job, Recorder(self.job, self, memory)
-        call_plan(job.files[".so"], job.symbol, recorder, job.function)
+        call_plan(job.files[".so"], job.symbol, recorder, job.function, job.trace)
         launches = [step for step in recorder.steps if isinstance(step, Launch)]
         # If nothing is to be done, nothing need be launched. The outputs show whether that was so.
         if not (launches or job.may_be_refused):

@@ -10,6 +10,7 @@ from conformance.buffers import Buffer, Bytes
 from conformance.execution.device import HOST
 from conformance.execution.executor import Executor
 from conformance.execution.plan import Copy, Job, Launch, TensorMap
+from conformance.execution.traces import loaded_once
 from conformance.verdict import CannotRun, DoesNotFit
 
 # Linux's flag, which Python names from 3.13 on. Only the windows of a far buffer take memory.
@@ -23,7 +24,6 @@ class HostExecutor(Executor):
 
     def begin(self, job: Job) -> None:
         super().begin(job)
-        self._library = ctypes.CDLL(str(job.files[".native"]))
         self._windows: dict[Buffer, Bytes] = {}
 
     def place(self, buffer: Buffer) -> int:
@@ -57,4 +57,5 @@ class HostExecutor(Executor):
 
     def launch(self, launch: Launch) -> None:
         parameters = (ctypes.c_char_p * len(launch.parameters))(*launch.parameters)
-        self._library[launch.entry](parameters, prod(launch.grid), prod(launch.block))
+        with loaded_once(self.job.files[".native"], self.job.trace) as library:
+            library[launch.entry](parameters, prod(launch.grid), prod(launch.block))

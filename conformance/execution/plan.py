@@ -35,6 +35,8 @@ class Job:
     """The user's launch function, if the plan calls one."""
     may_be_refused: bool = False
     """Whether the host code may turn it down. The job then ends well, with no launches."""
+    trace: Path | None = None
+    """For a traced build, the folder in which to leave what was executed. `traces.py` has the files."""
 
     @property
     def author(self) -> str:

@@ -12,6 +12,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+from conformance.execution.traces import loaded_once
 from conformance.verdict import Failure, FailureKind
 
 _MEMBER = re.compile(r"([\w:]+\*?) \(\*(\w+)\)\(([^)]*)\);")
@@ -55,11 +56,13 @@ def interface() -> tuple[Call, ...]:
     return tuple(calls)
 
 
-def call_plan(library: Path, symbol: str, answers: object, function: str = "") -> None:
+def call_plan(
+    library: Path, symbol: str, answers: object, function: str = "", trace: Path | None = None
+) -> None:
     """Runs the plan. Each call that it makes goes to the method of `answers` that has its name.
 
     If the plan calls a user's `function`, the library is unloaded afterwards. That code may keep a workspace
-    in a static variable, and the next problem has other memory.
+    in a static variable, and the next problem has other memory. So is a library that is traced.
     """
     errors: list[Exception] = []
 
@@ -81,10 +84,9 @@ def call_plan(library: Path, symbol: str, answers: object, function: str = "") -
     harness = (ctypes.c_void_p * len(callbacks))(
         *(ctypes.cast(each, ctypes.c_void_p).value for each in callbacks)
     )
-    if function:
-        loaded = ctypes.CDLL(str(library))
-        refusal = _plan_in(loaded, symbol)(harness)
-        ctypes.CDLL(None).dlclose(ctypes.c_void_p(loaded._handle))
+    if function or trace:
+        with loaded_once(library, trace) as loaded:
+            refusal = _plan_in(loaded, symbol)(harness)
     else:
         refusal = _plan_function(library, symbol)(harness)
     if errors:

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
+from typing import Protocol
 
 from threadpoolctl import threadpool_limits
 
@@ -28,6 +29,7 @@ from conformance.verdict import CannotRun, Failure, FailureKind, KnownFailure, N
 class Outcome(StrEnum):
     CAUGHT = "caught"
     MISSED = "missed"
+    SAME_CODE = "same machine code"
     NOT_RUN = "not run"
     DOES_NOT_APPLY = "does not apply"
     DOES_NOT_COMPILE = "does not compile"
@@ -78,7 +80,12 @@ def run_campaign(faults: Sequence[Fault], environment: Environment) -> Iterator[
         pool.shutdown(cancel_futures=True)
 
 
-def score(results: Sequence[Result], place: str) -> str:
+class _HasOutcome(Protocol):
+    @property
+    def outcome(self) -> Outcome: ...
+
+
+def score(results: Sequence[_HasOutcome], place: str) -> str:
     counts = Counter(result.outcome for result in results)
     caught, missed = counts.pop(Outcome.CAUGHT, 0), counts.pop(Outcome.MISSED, 0)
     others = "".join(f"; {outcome}: {count}" for outcome, count in counts.items())

@@ -42,11 +42,16 @@ class Fault:
         faulty = re.sub(self.find, self.put, clean)
         if faulty == clean:
             return False
-        # copyfile leaves the copy writable where the original is not.
-        shutil.copytree(include, copy, copy_function=shutil.copyfile)
-        (copy / header).write_text(faulty)
-        (copy.parent / "tools").symlink_to(include.parent / "tools")
+        copy_with(include, copy, header, faulty)
         return True
+
+
+def copy_with(include: Path, copy: Path, header: Path, text: str) -> None:
+    """Copies the headers, and gives one of them another text."""
+    # copyfile leaves the copy writable where the original is not.
+    shutil.copytree(include, copy, copy_function=shutil.copyfile)
+    (copy / header).write_text(text, "utf-8", "surrogateescape")
+    (copy.parent / "tools").symlink_to(include.parent / "tools")
 
 
 def catalogue() -> tuple[Fault, ...]:

@@ -15,7 +15,7 @@ from conformance.execution.channel import HUNG_UP, Channel
 from conformance.execution.child import exit_on_hang_up
 from conformance.hunt.causes import cause_of
 from conformance.hunt.outcome import Ending, Outcome
-from conformance.reporting.failure_text import format_failure
+from conformance.reporting.failure_text import explain_failure, format_failure
 from conformance.reporting.junit import MACHINE_ERROR
 from conformance.running.attempts import Evidence
 from conformance.running.case_run import CaseRun
@@ -44,8 +44,7 @@ def _outcomes(case: Case, environment: Environment) -> Iterator[Outcome]:
 
 
 def _verdicts(run: CaseRun, case: Case, environment: Environment) -> Iterator[Outcome]:
-    def failed(failure: Failure, evidence: Evidence | None) -> Outcome:
-        text = format_failure(failure, case, environment, evidence, case.name)
+    def failed(failure: Failure, text: str, evidence: Evidence | None = None) -> Outcome:
         return Outcome(Ending.FAILED, run.properties, text, cause=cause_of(failure, case.kernel, evidence))
 
     try:
@@ -53,8 +52,9 @@ def _verdicts(run: CaseRun, case: Case, environment: Environment) -> Iterator[Ou
     except Failure as failure:
         run.properties["failure"] = failure.kind.value
         run.properties |= {"mismatch_map": failure.picture} if failure.picture else {}
-        yield replace(failed(failure, None), is_final=False)
-        yield failed(failure, run.smallest_evidence(failure))
+        at_once = format_failure(failure, case, environment, None, case.name)
+        yield replace(failed(failure, at_once), is_final=False)
+        yield failed(failure, *explain_failure(failure, run, environment, case.name))
     except KnownFailure as known:
         yield Outcome(Ending.KNOWN, run.properties, str(known))
     except CannotRun as need:

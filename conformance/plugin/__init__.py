@@ -19,6 +19,7 @@ from conformance.allocator import keep_freed_memory
 from conformance.errors import UsageError
 from conformance.plugin import scale_out
 from conformance.plugin.admission import Admission
+from conformance.plugin.changed import ChangedFrom
 from conformance.plugin.collection import (
     DROPPED,
     EARLIER_RUN,
@@ -67,6 +68,14 @@ def _after_a_bad_command_line(config: pytest.Config) -> None:
         open_journal_for(config.invocation_params.args)
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_cmdline_main(config: pytest.Config) -> Generator[None, object, object]:
+    """Before xdist reads its options. A quick check has no use for workers."""
+    if config.option.changed_from is not None:
+        config.option.numprocesses, config.option.tx, config.option.dist = None, [], "no"
+    return (yield)
+
+
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "kernel(**fields): the fields of a case, for -m 'kernel(a=\"f16\")'")
     config.stash[_IS_CONFIGURED] = True
@@ -92,7 +101,9 @@ def pytest_configure(config: pytest.Config) -> None:
             if not scale_out.has_workers(config):
                 environment.warm_up()
             config.stash[_HEADER] = environment.check(scale_out.local_workers(config))
-    selection = scale_out.Selection(config, settings.shard)
+        selection = scale_out.Selection(config, settings.shard)
+        if settings.changed_from and not (option.help or option.markers):
+            config.pluginmanager.register(ChangedFrom(config, environment, selection))
     config.pluginmanager.register(selection)
     config.pluginmanager.register(Admission(config, selection))
 
@@ -150,7 +161,8 @@ def pytest_runtestloop(session: pytest.Session) -> Generator[None, object, objec
     cases = [item.case for item in session.items if isinstance(item, CaseItem) and not item.earlier_result]
     will_abort = session.testsfailed and not config.option.continue_on_collection_errors
     environment = config.stash[ENVIRONMENT]
-    if not cases or will_abort or config.option.collectonly:
+    # A quick check builds round by round.
+    if not (cases or environment.settings.changed_from) or will_abort or config.option.collectonly:
         environment.close()
         return (yield)
     with _short_errors():
@@ -160,7 +172,7 @@ def pytest_runtestloop(session: pytest.Session) -> Generator[None, object, objec
     # Modules and items live to the end, and the collector would walk them again and again.
     gc.freeze()
     # The references are small, and BLAS threads in every worker would only fight for the cores.
-    with threadpool_limits(1):
+    with threadpool_limits(1), _short_errors():
         return (yield)
 
 

@@ -11,7 +11,7 @@ import pytest
 from conformance.errors import UsageError, unknown
 from conformance.kernels.kernel import Kernel
 from conformance.plugin.resuming import EarlierRun
-from conformance.reporting.failure_text import format_failure
+from conformance.reporting.failure_text import explain_failure
 from conformance.reporting.junit import MACHINE_ERROR, RESUMED, Result, Status
 from conformance.running.case_run import CaseRun
 from conformance.running.environment import Environment
@@ -68,7 +68,7 @@ class CaseItem(pytest.Item):
             run.properties["failure"] = failure.kind.value
             run.properties |= {"mismatch_map": failure.picture} if failure.picture else {}
             environment, node = self.config.stash[ENVIRONMENT], f"{os.path.relpath(self.path)}::{self.name}"
-            text = format_failure(failure, self.case, environment, run.smallest_evidence(failure), node)
+            text, _ = explain_failure(failure, run, environment, node)
             raise pytest.fail.Exception(text, pytrace=False) from None
         except (MachineTrouble, MemoryError) as trouble:
             cause = str(trouble) if isinstance(trouble, MachineTrouble) else "the host is out of memory"

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import re
-from collections.abc import Generator
+from collections.abc import Generator, Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -71,8 +71,7 @@ class Selection:
         cases = {item.name: item for item in reversed(items) if isinstance(item, CaseItem)}
         ours = {item for item in cases.values() if self._shard.holds(item.case.kernel)}
         if cases:
-            digest = hashlib.sha256(" ".join(sorted(cases)).encode()).hexdigest()[:16]
-            self.run_properties = {"shard": str(self._shard), "selection": digest, "cases": str(len(ours))}
+            self._describe(cases, len(ours))
             self.cases = [item.case for item in cases.values()]
         # Tests of other kinds go with the first shard.
         ours_or_others = ours | {
@@ -81,6 +80,14 @@ class Selection:
         if left_out := [item for item in items if item not in ours_or_others]:
             self._config.hook.pytest_deselected(items=left_out)
             items[:] = [item for item in items if item in ours_or_others]
+
+    def replace_with(self, cases: Sequence[Case]) -> None:
+        """For a run that picks its cases as it goes."""
+        self._describe([case.name for case in cases], len(cases))
+
+    def _describe(self, names: Iterable[str], in_this_shard: int) -> None:
+        digest = hashlib.sha256(" ".join(sorted(names)).encode()).hexdigest()[:16]
+        self.run_properties |= {"shard": str(self._shard), "selection": digest, "cases": str(in_this_shard)}
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self) -> Generator[None, pytest.TestReport, pytest.TestReport]:

@@ -3,12 +3,15 @@
 import os
 import shlex
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 
 from conformance.kernels.source import FILE_OF_SIDE, render
 from conformance.reporting import reproducer
 from conformance.running.attempts import Evidence
+from conformance.running.case_run import CaseRun
 from conformance.running.environment import Environment
+from conformance.running.locating import CODE_BEHIND, locate
 from conformance.running.settings import Settings
 from conformance.testgen.cases import Case
 from conformance.testgen.registry import family_of
@@ -19,15 +22,34 @@ _LABEL_WIDTH = 12
 _PTX = "kernel.ptx"
 
 
+def explain_failure(
+    failure: Failure, run: CaseRun, environment: Environment, node: str
+) -> tuple[str, Evidence | None]:
+    """Shrinks a failure that `run` raised and traces it to source. Returns its text and its smallest problem."""
+    evidence = run.smallest_evidence(failure)
+    located = locate(failure, run, environment, evidence)
+    return format_failure(failure, run.case, environment, evidence, node, located), evidence
+
+
 def format_failure(
-    failure: Failure, case: Case, environment: Environment, evidence: Evidence | None, node: str
+    failure: Failure,
+    case: Case,
+    environment: Environment,
+    evidence: Evidence | None,
+    node: str,
+    located: Mapping[str, str] | None = None,
 ) -> str:
-    """`node` is pytest's id of the case, from the working folder."""
-    details = dict(failure.details)
+    """`node` is pytest's id of the case, from the working folder. `located` has what `locate` found."""
+    details, located = {}, located or {}
+    for label, text in failure.details.items():
+        details[label] = text
+        if (behind := CODE_BEHIND.get(label, "")) in located:
+            details[behind] = located[behind]
     if evidence and evidence.trial.description != details.get("problem"):
         details["smallest"] = f"{evidence.trial.description}\n{evidence.failure.headline}"
+    details |= located
     folder = Path(os.path.relpath(environment.settings.reports / "failures" / case.name))
-    written = _write_files(failure, case, environment, evidence, folder)
+    written = _write_files(case, environment, evidence, folder, "instruction" in details)
     if failure.kind is FailureKind.COMPILE:
         details = _file_of_the_error(failure.headline, folder, environment) | details
     details |= written
@@ -50,7 +72,7 @@ def _file_of_the_error(headline: str, folder: Path, environment: Environment) ->
 
 
 def _write_files(
-    failure: Failure, case: Case, environment: Environment, evidence: Evidence | None, folder: Path
+    case: Case, environment: Environment, evidence: Evidence | None, folder: Path, has_ptx_lines: bool
 ) -> dict[str, str]:
     details = {"source": str(folder / FILE_OF_SIDE["host" if case.kernel.has_one_source else "device"])}
     try:
@@ -59,7 +81,7 @@ def _write_files(
             (folder / of_an_earlier_failure).unlink(missing_ok=True)
         for side, file in FILE_OF_SIDE.items():
             (folder / file).write_text(str(render(case.kernel, side)))
-        if "at" in failure.details:
+        if has_ptx_lines:
             # The CPU executor gives places as lines of this file.
             binary = environment.builder.get(environment.binary_of(case))
             details["ptx"] = str(shutil.copyfile(binary.files[".ptx"], folder / _PTX))

@@ -91,5 +91,6 @@ class BuiltKernel:
             self.binary.entry_points,
             trial.function,
             may_be_refused,
+            self.environment.trace,
         )
         return self.environment.sandbox(self.device).run(job)

@@ -36,15 +36,17 @@ class CaseRun:
     """
 
     def __init__(self, case: Case, environment: Environment) -> None:
-        self._case, self._environment, self._family = case, environment, family_of(case.kernel)
+        self.case, self._environment, self._family = case, environment, family_of(case.kernel)
         self._binary, self._shim = environment.units(case)
         self._policy = IssuePolicy(case, environment)
         self._record = CaseRecord(case, self._binary, environment)
         self._evidence = dict[FailureKind, Evidence]()
         self.properties = self._record.properties
+        self.device: Device | None = None
+        """Where it runs, once it is built."""
 
     def run(self) -> None:
-        if obstacle := self._environment.obstacle(self._case):
+        if obstacle := self._environment.obstacle(self.case):
             raise NotOffered(obstacle)
         try:
             failures = self._run_all(self._problem_sources(self._build()))
@@ -64,14 +66,23 @@ class CaseRun:
         if failures:
             raise self._policy.excuse(failures[0])
         # A witness whose problems are all refused has shown that its issue is mended.
-        if not (self._record.problems_run or (self._case.witnesses and self._record.has_tried_limits)):
+        if not (self._record.problems_run or (self.case.witnesses and self._record.has_tried_limits)):
             raise Failure(FailureKind.VACUOUS, "no problem ran")
         self._policy.refuse_an_unexpected_pass(has_run=True)
         self._record.note_pass()
 
-    def smallest_evidence(self, failure: Failure) -> Evidence | None:
+    def run_alone(self, problem: Problem) -> None:
+        """In place of `run`: builds the case, and raises the failure of that one problem."""
+        self._build()
+        if isinstance(outcome := self._built.attempt(problem), Evidence):
+            raise outcome.failure
+
+    def first_evidence(self, failure: Failure) -> Evidence | None:
         """For a failure that `run` raised, if it belongs to one problem."""
-        evidence = self._evidence.get(failure.kind)
+        return self._evidence.get(failure.kind)
+
+    def smallest_evidence(self, failure: Failure) -> Evidence | None:
+        evidence = self.first_evidence(failure)
         if not evidence or failure.kind is FailureKind.VACUOUS:
             return None
         return evidence if self._sanitizer else self._built.shrink(evidence, self._policy.allows)
@@ -82,7 +93,7 @@ class CaseRun:
 
     def _build(self) -> BuildFacts:
         """Makes `_built`, a kernel that is what its name says and that the device can run."""
-        case, environment = self._case, self._environment
+        case, environment = self.case, self._environment
         self._binary = environment.binary_of(case)
         self.properties["target"] = str(self._binary.target or "host")
         binary, target = self._build_binary(), self._binary.target
@@ -99,7 +110,7 @@ class CaseRun:
         if target and (missing := kernel.missing_from(target)):
             raise NotOffered(f"{target} has no {missing}")
         self._policy.learn(kernel)
-        device = self._choose_device(facts)
+        device = self.device = self._choose_device(facts)
         self._built = BuiltKernel(self._family, kernel, case.kernel.symbol, binary, shim, device, environment)
         return BuildFacts(facts, device.multiprocessors, device.most_blocks(facts))
 
@@ -107,7 +118,7 @@ class CaseRun:
         if not (device := self._environment.device_for(self._binary)):
             raise CannotRun("--run-on gpu or cpu")
         shared_bytes = read_from_binary.get("shared_bytes", 0)
-        need = other_gpu_needed(device, self._case.kernel, self._binary.target, shared_bytes)
+        need = other_gpu_needed(device, self.case.kernel, self._binary.target, shared_bytes)
         if need and not self._environment.falls_back_on_cpu:
             raise CannotRun(need)
         check_registers(device, read_from_binary)
@@ -120,7 +131,7 @@ class CaseRun:
         return device
 
     def _build_binary(self) -> Entry:
-        builder, case = self._environment.builder, self._case
+        builder, case = self._environment.builder, self.case
         try:
             return builder.get(self._binary)
         except Failure as failure:
@@ -133,12 +144,12 @@ class CaseRun:
     def _problem_sources(self, facts: BuildFacts) -> list[ProblemSource]:
         sources: list[ProblemSource] = [FamilyProblems(self._built, facts, self._record)]
         # A witness must fail in a listed way, which only its own problems are known to do.
-        if self._environment.settings.random_problems and not self._case.witnesses:
+        if self._environment.settings.random_problems and not self.case.witnesses:
             sources.append(RandomProblems(self._built, sources[0].problems, self._record))
-        if shapes := self._environment.shapes_of(self._case):
+        if shapes := self._environment.shapes_of(self.case):
             sources.append(ShapeProblems(self._built, shapes, self._record))
         every = [problem for source in sources for problem in source.problems]
-        for name, cause in self._policy.set_aside(every, self._family.unsupported_classes(self._case.kernel)):
+        for name, cause in self._policy.set_aside(every, self._family.unsupported_classes(self.case.kernel)):
             self._record.note_set_aside(name, cause)
         for source in sources:
             source.problems = list(filter(self._policy.selects, source.problems))

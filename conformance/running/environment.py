@@ -2,10 +2,13 @@
 
 import re
 import sys
+import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
+from typing import Any
 
 from packaging.version import Version
 
@@ -28,9 +31,10 @@ from conformance.testgen.trial_store import TrialStore
 from conformance.toolchain.builder import Builder
 from conformance.toolchain.cache import Cache
 from conformance.toolchain.compilation import Unit
-from conformance.toolchain.compilers import KERNEL_COMPILERS, Compiler, ShimCompiler, WholeCompiler
+from conformance.toolchain.compilers import Compiler, ShimCompiler
 from conformance.toolchain.demangling import address_of
 from conformance.toolchain.headers import NEWEST_CUTLASS, UTILITIES, find_cutlass
+from conformance.toolchain.instruments import PLAIN, WHOLE, Kit
 from conformance.toolchain.snapshot import Snapshot
 from conformance.toolchain.toolkit import NEWEST_CUDA, find_host_compiler, find_toolkit
 from conformance.toolchain.tools import Tools
@@ -61,7 +65,29 @@ class Environment:
         self._run = run
         self._sandboxes = dict[Device, Sandbox]()
         self._shapes = dict[tuple[str, ...], tuple[UserShape, ...]]()
+        self._kit = PLAIN
         self.trials = TrialStore(settings.data_seed)
+        self.failures_located = 0
+        self.trace: Path | None = None
+        """If set, the folder in which each job leaves what it executed."""
+
+    def variant(self, kit: Kit | None = None, is_quiet: bool = False, **changes: Any) -> "Environment":
+        """One with other compilers or `changes` to the settings, and with child processes of its own."""
+        # Compile errors are remembered by run, and those of other headers do not hold.
+        run = uuid.uuid4().hex if "cutlass" in changes else self._run
+        report = (lambda line: None) if is_quiet else self._report
+        other = Environment(replace(self.settings, **changes), run, report)
+        other._kit = kit or self._kit
+        if "cutlass" not in changes:
+            other.tools = self.tools
+        if "run_on" not in changes:
+            other.device = self.device
+        return other
+
+    def on_the_cpu(self, kit: Kit) -> "Environment":
+        """One that builds for the same target, and runs on the CPU if this one runs at all."""
+        run_on = "cpu" if self.device else "none"
+        return self.variant(kit, run_on=run_on, target=self._wanted_target, sanitize=None)
 
     @cached_property
     def tools(self) -> Tools:
@@ -159,18 +185,13 @@ class Environment:
 
     @cached_property
     def _compilers(self) -> dict[str, Compiler]:
-        kinds = KERNEL_COMPILERS | {ShimCompiler.name: ShimCompiler}
-        return {name: kind(self.tools) for name, kind in kinds.items()}
-
-    @cached_property
-    def _whole_compiler(self) -> Compiler:
-        return WholeCompiler(self.tools)
+        return {name: kind(self.tools) for name, kind in self._kit.items()}
 
     def units(self, case: Case) -> tuple[Unit, Unit]:
         """The case's binary, and its host shim."""
         if case.kernel.has_one_source:
             target = self._target(case.kernel)
-            whole = Unit(case.kernel, self._whole_compiler, target)
+            whole = Unit(case.kernel, self.compiler(WHOLE), target)
             is_nvcc = case.compiler == whole.compiler.name
             return whole if is_nvcc else Unit(case.kernel, self.compiler(case.compiler), target), whole
         binary, shim = (

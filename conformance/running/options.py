@@ -18,7 +18,7 @@ from conformance.testgen.shards import Shard
 from conformance.testgen.suite import Level
 
 _LONGEST_TIMEOUT = 24 * 3600
-_MOST_RANDOM_PROBLEMS = 10_000
+_LARGEST_COUNT = 10_000
 
 
 def _one_of(what: str, choices: Collection[str], text: str) -> str:
@@ -41,15 +41,21 @@ def _path(text: str) -> Path:
     return Path(text).expanduser().absolute()
 
 
+def _not_empty(text: str) -> str:
+    if not text.strip():
+        raise UsageError("it is empty. Give a folder or a git revision.")
+    return text
+
+
 def _seed(text: str) -> int:
     if not re.fullmatch(r"[0-9]{1,20}", text):
         raise UsageError(f"{text!r} is not a whole number from 0 up, of at most 20 digits.")
     return int(text)
 
 
-def _count_of_problems(text: str) -> int:
-    if not re.fullmatch(r"[0-9]{1,20}", text) or int(text) > _MOST_RANDOM_PROBLEMS:
-        raise UsageError(f"{text!r} is not a whole number from 0 to {_MOST_RANDOM_PROBLEMS}.")
+def _count(text: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,20}", text) or int(text) > _LARGEST_COUNT:
+        raise UsageError(f"{text!r} is not a whole number from 0 to {_LARGEST_COUNT}.")
     return int(text)
 
 
@@ -93,10 +99,20 @@ _OPTIONS: dict[str, tuple[Callable[[str], object], str, str]] = {
         "S",
         "seconds to spend on making a failing problem small; 0 for none (default: 10)",
     ),
+    "locate": (
+        _count,
+        "N",
+        "how many failures each worker traces to source lines; 0 for none (default: 5)",
+    ),
+    "changed_from": (
+        _not_empty,
+        "DIR|REV",
+        "a quick check: runs a few cases that reach what differs between that tree and --cutlass",
+    ),
     "known_issues": (_path, "FILE", "adds your known issues to the shipped ones; may be repeated"),
     "problems": (_path, "FILE", "a CSV file of shapes (m, n, k) that every GEMM case runs too"),
     "random_problems": (
-        _count_of_problems,
+        _count,
         "N",
         "how many random problems each case runs besides its own (default: 0, and 24 in a hunt)",
     ),

@@ -36,3 +36,5 @@ class Settings:
     compile_timeout: float = 900
     resume: Path | None = None
     random_problems: int = 0
+    locate: int = 5
+    changed_from: str | None = None

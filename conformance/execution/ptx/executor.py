@@ -22,6 +22,7 @@ from conformance.execution.ptx.state.machine import Machine
 from conformance.execution.ptx.state.memory import GlobalMemory
 from conformance.execution.ptx.syntax.parser import parse_entry
 from conformance.execution.ptx.types import Violation
+from conformance.execution.traces import note_ptx_lines
 from conformance.verdict import Failure, FailureKind, TooLargeForTheCpu
 
 # Far more than any operand spans, so that a stray address is nearest to the buffer that it was meant for.
@@ -113,7 +114,13 @@ class CpuExecutor(Executor):
         machine = Machine(
             program.symbols, launch, self.memory, is_repeat, program.cancels, self.device.multiprocessors
         )
-        Scheduler(program, machine, self.job.timeout).run()
+        scheduler = Scheduler(program, machine, self.job.timeout)
+        try:
+            scheduler.run()
+        finally:
+            if self.job.trace:
+                runs = map(program.runs.__getitem__, scheduler.entered)
+                note_ptx_lines(self.job.trace, (line for run in runs for line in run.ptx_lines))
 
     def _add_variables(self, program: Program) -> None:
         """Each gets its initial value once in a job, and all launches and entries share it."""

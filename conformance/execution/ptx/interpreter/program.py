@@ -45,6 +45,10 @@ class Run:
     temporaries: list[int] = field(default_factory=list)
     """The slots that only this run uses."""
 
+    @property
+    def ptx_lines(self) -> set[int]:
+        return {self.last.line, *(instruction.line for instruction, _ in self.steps)}
+
 
 @dataclass(frozen=True)
 class Program:

@@ -44,6 +44,8 @@ class Scheduler:
         self._ready, self._awaiting_lanes, self._waiting, self._polling = (_Queue() for _ in range(4))
         self._changes_at_last_poll, self._polling_rounds = -1, 0
         self._last_poll: tuple[object, list[Array]] = (None, [])
+        self.entered = set[int]()
+        """The runs that any thread has begun."""
 
     def run(self) -> None:
         machine = self._machine
@@ -85,6 +87,7 @@ class Scheduler:
 
     def _execute(self, start: int, run: Run) -> None:
         machine = self._machine
+        self.entered.add(start)
         ordering, steps = machine.ordering, iter(run.steps)
         if machine.partners:
             ordering.instruction, meeting = next(steps)

@@ -1,5 +1,6 @@
 """An instruction and its operands, with every name resolved to what it stands for."""
 
+import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -73,6 +74,8 @@ class Address:
 
 Operand = Register | Symbol | Integer | FloatBits | Decimal | Label | Sink | Negated | Vector | Address
 SINK = Sink()
+PLACE_IN_PTX = re.compile(r"line (\d+) of the PTX")
+"""Finds an `Instruction.place` in a message."""
 
 
 class Instruction(NamedTuple):

@@ -1,0 +1,1 @@
+"""`conformance bisect`: the commit of CUTLASS at which a case began to fail."""

@@ -1,0 +1,1 @@
+"""`--changed-from`: a few cases that reach the lines of an edit."""

@@ -1,0 +1,1 @@
+"""Which lines of the headers a case reaches."""
