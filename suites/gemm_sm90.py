@@ -78,6 +78,18 @@ schedules = Suite(
         replace(half, alignment=(2, 4, 1), tile=(128, 64, 64), stages=4),
         schedule=[Schedule.CP_ASYNC, Schedule.CP_ASYNC_PINGPONG, Schedule.CP_ASYNC_COOPERATIVE],
     ),
+    # A column-major A of 32 bits goes through registers, which is a mainloop of its own.
+    replace(
+        half,
+        a=tf32,
+        b=tf32,
+        output=f32,
+        layouts=NNT,
+        alignment=(1, 2, 1),
+        tile=(64, 64, 32),
+        stages=4,
+        schedule=Schedule.CP_ASYNC,
+    ),
 )
 
 stream_k = Suite(

@@ -1,4 +1,4 @@
-"""Grouped and pointer-array GEMM on Blackwell, dense and block-scaled."""
+"""Grouped and pointer-array GEMM on Blackwell, dense, block-scaled and blockwise."""
 
 from dataclasses import replace
 
@@ -32,10 +32,13 @@ nvfp4 = replace(
     schedule=Schedule.NVFP4_ONE_SM,
 )
 mxfp8 = replace(fp8, tile=(256, 128, 128), scales=(ue8m0, 32), schedule=Schedule.MIXED_TWO_SM)
+blockwise = replace(fp8, tile=(256, 128, 128), stages="auto", granularity=(1, 128, 128))
 
 smoke = Suite(one_sm, level="smoke")
 
-standard = Suite(fp8, replace(one_sm, grouping="array"), nvfp4, replace(nvfp4, epilogue="nosmem"), mxfp8)
+standard = Suite(
+    fp8, replace(one_sm, grouping="array"), nvfp4, replace(nvfp4, epilogue="nosmem"), mxfp8, blockwise
+)
 
 LONG_CLUSTERS = [(4, 1, 1), (1, 4, 1), (4, 2, 1), (2, 4, 1)]
 nightly = Suite(

@@ -46,7 +46,14 @@ class Night:
         assert finish(self.start(folder, GOOD, "warm", "--junitxml=green.xml")).returncode == 0
 
     def start(self, folder, names, cache, *options):
-        usual = ["-v", "--run-on=cpu", "--shrink-time=0", f"--cutlass={self.folder}", "--junitxml=junit.xml"]
+        usual = [
+            "-v",
+            "--run-on=cpu",
+            "--shrink-time=0",
+            "--locate=0",
+            f"--cutlass={self.folder}",
+            "--junitxml=junit.xml",
+        ]
         variables = {"PYTHONUNBUFFERED": "1", "TMPDIR": str(folder)}
         return start(
             "conformance", "run", *names, *usual, f"--kernel-cache={cache}", *options, cwd=folder, **variables

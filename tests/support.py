@@ -92,7 +92,7 @@ def conformance(*arguments, cwd, **variables):
 
 def in_project(project, *arguments):
     """Runs pytest in a user's folder. Returns how it ended, and its results."""
-    options = ["-p", "conformance.plugin", "--junitxml=junit.xml", "--shrink-time=0"]
+    options = ["-p", "conformance.plugin", "--junitxml=junit.xml", "--shrink-time=0", "--locate=0"]
     finished = finish(start("pytest", *options, *arguments, cwd=project))
     return finished, read_junit(project / "junit.xml")
 

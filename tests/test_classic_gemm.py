@@ -104,6 +104,7 @@ def test_a_fault_in_each_variant_fails_its_case_and_spares_the_universal_kernel(
         f"--run-on={run_on}",
         "--compilers=nvrtc",
         "--shrink-time=0",
+        "--locate=0",
         "--junitxml=junit.xml",
     ]
     finished = conformance("run", *names, *options, cwd=tmp_path)

@@ -71,7 +71,7 @@ def results(run_on, tmp_path_factory):
     headers = edited_headers(folder, *((f.header, f.pattern, f.replacement) for f in FAULTS.values()))
     names = [kernel.name for kernel in (*CLEAN, *(fault.kernel for fault in FAULTS.values()))]
     options = [f"--run-on={run_on}", f"--cutlass={headers}", "--compilers=nvrtc,host", "--junitxml=junit.xml"]
-    finished = conformance("run", *names, *options, "--shrink-time=0", cwd=folder)
+    finished = conformance("run", *names, *options, "--shrink-time=0", "--locate=0", cwd=folder)
     assert finished.returncode == 1, finished.stdout
     return read_junit(folder / "junit.xml")
 

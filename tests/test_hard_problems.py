@@ -161,7 +161,7 @@ def planted(run_on, tmp_path_factory):
     )
     edited_headers(folder, *((each.header, each.find, each.put) for each in faults), mend, late)
     names = [*(f"{kernel.name}_nvrtc" for kernel in SHOWN_BY), MENDED, MENDED.replace(OUTER.name, SIMT.name)]
-    options = ["--cutlass=.", f"--run-on={run_on}", "--shrink-time=0", "--junitxml=junit.xml"]
+    options = ["--cutlass=.", f"--run-on={run_on}", "--shrink-time=0", "--locate=0", "--junitxml=junit.xml"]
     conformance("run", *names, *options, cwd=folder)
     return read_junit(folder / "junit.xml")
 

@@ -160,7 +160,7 @@ def test_a_hunt_finds_a_fault_that_only_random_problems_show(tmp_path):
     assert Report(merge([tmp_path / "reports"])).verdict == "Failed: 2 failed"
 
     _, *rerun = shlex.split(re.search(r"rerun +(.*)", result.text)[1])
-    again = conformance(*rerun, "--shrink-time=0", cwd=tmp_path)
+    again = conformance(*rerun, "--shrink-time=0", "--locate=0", cwd=tmp_path)
     assert again.returncode == 1
     assert re.search(r"problem +m=.*", result.text)[0] in again.stdout
     assert conformance(*rerun, "--random-problems=0", cwd=tmp_path).returncode == 0

@@ -58,7 +58,13 @@ def test_that_takes_all_night():
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL], ids=["term", "kill"])
 def test_every_finished_result_survives(night, yesterday, tmp_path, ending, workers):
     (tmp_path / "test_night.py").write_text(ENDLESS_SUITE.format(names=[GOOD[0], WRONG]))
-    options = ["-pconformance.plugin", "--run-on=cpu", "--shrink-time=0", "--junitxml=junit.xml"]
+    options = [
+        "-pconformance.plugin",
+        "--run-on=cpu",
+        "--shrink-time=0",
+        "--locate=0",
+        "--junitxml=junit.xml",
+    ]
     options += [f"--cutlass={night.folder}", f"--kernel-cache={night.folder / 'warm'}", f"-n{workers}"]
     process = start("pytest", *options, cwd=tmp_path)
     wait_until(lambda: (tmp_path / "started").exists() and yesterday.read_text().count("ran_on") == 4)

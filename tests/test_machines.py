@@ -40,7 +40,14 @@ def machine(tmp_path_factory):
 
 def _run(folder, variables, *options):
     finished = conformance(
-        "run", NAME, "--junitxml=junit.xml", "--shrink-time=0", *options, cwd=folder, **variables
+        "run",
+        NAME,
+        "--junitxml=junit.xml",
+        "--shrink-time=0",
+        "--locate=0",
+        *options,
+        cwd=folder,
+        **variables,
     )
     return finished, read_junit(folder / "junit.xml").get(NAME)
 
@@ -176,7 +183,7 @@ def test_the_workflows_need_no_terminal_and_no_node_20():
         "upload-artifact": 6,
         "download-artifact": 7,
     }
-    for workflow in (CHECKOUT / ".github" / "workflows").iterdir():
+    for workflow in (*CHECKOUT.glob(".github/workflows/*"), *CHECKOUT.glob("examples/*/*.yml")):
         text = workflow.read_text()
         used = re.findall(r"uses: actions/([\w-]+)\S*@v(\d+)", text)
         assert len(used) == text.count("uses:")

@@ -34,7 +34,7 @@ def run(run_on, headers, tmp_path_factory):
     faulty = [fault.kernel.name for fault in _faults_for(run_on).values()]
     names = [CLEAN_FIRST.name, *faulty, MENDED, CLEAN_LAST.name]
     options = [f"--run-on={run_on}", f"--cutlass={headers}", "--kernel-timeout=4", "--junitxml=junit.xml"]
-    finished = conformance("run", *names, *options, "--shrink-time=0", cwd=folder)
+    finished = conformance("run", *names, *options, "--shrink-time=0", "--locate=0", cwd=folder)
     assert finished.returncode == 1, finished.stdout
     results = read_junit(folder / "junit.xml")
     assert len(results) == 2 * len(names)
@@ -90,7 +90,7 @@ def test_a_mismatch_gives_the_problem_the_source_and_a_command_that_repeats_it(r
     assert lines["problem"].startswith("m=64 n=64 k=32 alpha=1.5 beta=-2")
     assert " problems: the smallest legal; several tiles; " in lines["also"]
     assert "GemmShape<64, 64, 32>" in (run.folder / lines["source"]).read_text()
-    again = conformance(*shlex.split(lines["rerun"])[1:], "--shrink-time=0", cwd=run.folder)
+    again = conformance(*shlex.split(lines["rerun"])[1:], "--shrink-time=0", "--locate=0", cwd=run.folder)
     assert again.returncode == 1
     assert "\n".join(text.splitlines()[:8]) in again.stdout
 

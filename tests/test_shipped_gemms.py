@@ -186,7 +186,7 @@ def test_a_fault_in_each_ampere_family_fails_its_case_and_shrinks(run_on, tmp_pa
     faults = [fault for fault in catalogue() if fault.id in chosen]
     edited_headers(tmp_path, *((fault.header, fault.find, fault.put) for fault in faults))
     names = [f"test_{fault.kernel.name}_nvrtc" for fault in faults]
-    options = ["--cutlass=.", f"--run-on={run_on}", "--shrink-time=3", "--junitxml=junit.xml"]
+    options = ["--cutlass=.", f"--run-on={run_on}", "--shrink-time=3", "--locate=0", "--junitxml=junit.xml"]
     finished = conformance("run", *names, *options, cwd=tmp_path)
     results = read_junit(tmp_path / "junit.xml")
     for name in names:

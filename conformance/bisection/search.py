@@ -27,9 +27,6 @@ class Bisection:
         if self._good == self._bad:
             raise UsageError(f"{good} and {bad} are the same commit.")
         self._names = {self._good: good, self._bad: bad}
-        self._seeks_a_fix = (
-            git_text(repository.top, "merge-base", self._good, self._bad, accepts=(0, 1)) == self._bad
-        )
 
     def run(self, cases: Sequence[Case]) -> bool:
         """Returns whether it came down to one commit."""
@@ -39,8 +36,18 @@ class Bisection:
         # The other compiler would double the time, and might fail for another cause.
         cases = [at_bad.case]
         self._check_end(self._good, tester.test(self._good, cases))
-        # git wants the end that it calls new to be the later one.
-        new, old = (self._good, self._bad) if self._seeks_a_fix else (self._bad, self._good)
+
+        def label_of(commit: str) -> str:
+            label, why = _label(tester.test(commit, cases), at_bad)
+            self._report(f"{label:<5}{self._describe(commit)}\n     {why}")
+            return label
+
+        # Releases have branches of their own, so neither end need descend from the other.
+        fork = git_text(self._repository.top, "merge-base", self._good, self._bad, accepts=(0, 1))
+        known = {self._good: "good", self._bad: "bad", "": "skip"}
+        at_fork = known.get(fork) or label_of(fork)
+        sought, new = ("good", self._good) if at_fork == "bad" else ("bad", self._bad)
+        old = self._good if at_fork == "skip" else fork
         with tempfile.TemporaryDirectory(prefix="conformance-") as folder:
             clone = Path(folder)
             git(clone, "clone", "--quiet", "--bare", "--shared", "--", str(self._repository.top), ".")
@@ -50,14 +57,10 @@ class Bisection:
             )
             while "Bisecting:" in answer:
                 commit = git_text(clone, "rev-parse", "BISECT_HEAD")
-                verdict = tester.test(commit, cases)
-                label, why = _label(verdict, at_bad)
-                self._report(f"{label:<5}{self._describe(commit)}\n     {why}")
-                term = (
-                    "skip" if label == "skip" else "new" if verdict.has_passed == self._seeks_a_fix else "old"
-                )
+                label = label_of(commit)
+                term = "skip" if label == "skip" else "new" if label == sought else "old"
                 answer = git_text(clone, "bisect", term, commit, accepts=(0, _UNDECIDED))
-        return self._conclude(answer)
+        return self._conclude(answer, sought)
 
     def _check_end(self, commit: str, verdict: Verdict) -> Verdict:
         label = "good" if commit == self._good else "bad"
@@ -68,8 +71,7 @@ class Bisection:
         self._report(f"{label:<5}{self._describe(commit)}\n     {verdict.text}")
         return verdict
 
-    def _conclude(self, answer: str) -> bool:
-        which = "good" if self._seeks_a_fix else "bad"
+    def _conclude(self, answer: str, which: str) -> bool:
         if found := re.match(r"([0-9a-f]{40,}) is the first", answer):
             self._report(f"first {which} commit: {self._describe(found[1], '%H')}")
             return True

@@ -77,6 +77,10 @@ class Picker:
         self._rounds += bool(picks)
         return picks
 
+    def least_seconds(self, line: Line) -> float:
+        """A rough cost of testing it with one case."""
+        return min(map(self._lone_seconds, next(filter(None, self._ladder(line)), ())), default=0)
+
     def _worth(self, round_so_far: Sequence[Case]) -> Callable[[str], float]:
         seen = {word for name in self._picked for word in _words(name)}
         families = {type(case.kernel) for case in self._picked.values()}

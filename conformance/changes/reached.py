@@ -99,13 +99,12 @@ class _Judge:
         """For a function or a block."""
         if self._has_code(scope):
             return self._reach.executed.meets(self._header, scope.body_lines or scope.all_lines)
-        is_instantiated = self._reach.is_instantiated(self._header, scope)
         if scope.kind is Kind.BLOCK:
-            return (
-                _is_static(scope)
-                and is_instantiated
-                and bool(scope.parent and self._is_entered(scope.parent))
-            )
+            # Its closing brace may share a line with the next branch.
+            lines = [line for each in scope.body for line in each.all_lines]
+            is_taken = _is_static(scope) and self._reach.reread.meets(self._header, lines)
+            return is_taken and bool(scope.parent and self._is_entered(scope.parent))
+        is_instantiated = self._reach.is_instantiated(self._header, scope)
         if "constexpr" in scope.words:
             is_template = any("template" in each.words for each in (scope, *scope.scopes()))
             return is_instantiated or (

@@ -65,9 +65,12 @@ def coverage(given: argparse.Namespace, names: list[str], pytest_arguments: list
             exit_code = pytest.main([*files, "-p", "conformance.plugin", *arguments], [selecting])
         else:
             exit_code = _pytest(names, arguments, selecting)
-    if exit_code or not selecting.cases:
-        print(printed.getvalue().strip() or "no case is selected")
-        return exit_code or pytest.ExitCode.NO_TESTS_COLLECTED
+    if exit_code not in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
+        print(printed.getvalue(), end="")
+        return exit_code
+    if not selecting.cases:
+        print("no case is selected")
+        return pytest.ExitCode.NO_TESTS_COLLECTED
     return measure(selecting.cases, selecting.environment, given)
 
 

@@ -27,7 +27,9 @@ _SWAPS = {
     **{"&": "|", "|": "&", "^": "|", "<<": ">>", ">>": "<<", "|=": "&=", "&=": "|=", "^=": "|="},
 }
 _TYPE = re.compile(r"const|auto|void|char|bool|int|unsigned|float|double|\w+_t|[A-Z]\w*[a-z]\w*|>+")
-_DECLARATION = re.compile(r"(return|using|static_assert|case|default)\b|[\w:<>,*&\s]*[\w>*&] \w+ [=({;\[]")
+_DECLARATION = re.compile(
+    r"(return|using|static_assert|case|default|while|auto)\b|[\w:<>,*&\s]*[\w>*&] \w+ [=({;\[]"
+)
 
 
 @dataclass(frozen=True)
@@ -57,16 +59,16 @@ def draw_mutations(
     With `words`, only in the headers whose paths contain one.
     """
     headers = [name for name in atlas.executed if not words or any(word.lower() in name for word in words)]
-    places = sorted(
+    places = (
         (name, key) for name in headers for key, bits in atlas.executed[name].items() if bits & subjects
     )
-    chance = random.Random(seed)
-    chance.shuffle(places)
-    for header, key in places:
+    # Each place draws for itself, so that a seed keeps its faults when the atlas gains others.
+    chances = {place: random.Random(f"{seed} {place}") for place in places}
+    for header, key in sorted(chances, key=lambda place: chances[place].random()):
         outline = outline_of(include / header)
         statement = next((each for each in outline.statements if each.key == key), None)
         if statement and statement.function and (options := list(mutations_of(header, outline, statement))):
-            yield chance.choice(options)
+            yield chances[header, key].choice(options)
 
 
 def mutations_of(header: str, outline: Outline, statement: Statement) -> Iterator[Mutation]:

@@ -1,5 +1,6 @@
 """Runs the cases that reach a mechanical fault, and keeps a score that no author chose."""
 
+import re
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -7,7 +8,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from conformance.changes.edits import Edit
+from conformance.changes.edits import Edit, Line
 from conformance.changes.picking import Picker
 from conformance.changes.quick_check import planned_rounds
 from conformance.faults.campaign import Outcome
@@ -23,6 +24,7 @@ from conformance.toolchain.processes import ProcessGroup
 from conformance.verdict import CannotRun, Failure, FailureKind, KnownFailure, MachineTrouble, NotOffered
 
 _NO_VERDICT = (CannotRun, KnownFailure, MachineTrouble, NotOffered)
+_MODULE_ID = re.compile(rb"[0-9a-f]{8}_8_batch_cu_[0-9a-f]{8}")
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,10 @@ def run_mutations(
                 except MachineTrouble as trouble:
                     return Result(mutation, Outcome.NOT_RUN, f"trouble with the machine: {trouble}")
 
-    return (result for _, result in in_forks(attempt, mutations, most))
+    # The slowest first, so that all cores end together.
+    picker, include = Picker(cases, environment, shipped_atlas()), environment.tools.cutlass.include
+    by_cost = sorted(mutations, key=lambda each: -picker.least_seconds(Line(include, each.header, each.line)))
+    return (result for _, result in in_forks(attempt, by_cost, most))
 
 
 def _judge(
@@ -113,6 +118,12 @@ def _has_the_same_code(cases: Sequence[Case], clean: Environment, faulty: Enviro
             batches[faulty.builder.get(unit).files[unit.compiler.outputs[0]]].append(clean.units(case)[side])
     processes = ProcessGroup(clean.settings.compile_timeout)
     return all(
-        compile_batch(batch[0], batch, processes).outputs.get(file.suffix) == file.read_bytes()
+        _without_module_id(compile_batch(batch[0], batch, processes).outputs.get(file.suffix, b""))
+        == _without_module_id(file.read_bytes())
         for file, batch in batches.items()
     )
+
+
+def _without_module_id(binary: bytes) -> bytes:
+    """nvcc makes the names of internal symbols from the source's path, which is another in each build."""
+    return _MODULE_ID.sub(b"", binary)

@@ -93,7 +93,7 @@ class Outline:
     def _by_line(self) -> dict[int, list[Statement]]:
         by_line = defaultdict[int, list[Statement]](list)
         for statement in self.statements:
-            for line in {*statement.own_lines, *[statement.last] * (statement.kind is not Kind.DIRECTIVE)}:
+            for line in {*statement.own_lines, *[statement.last] * (statement.words[-1] == "{")}:
                 by_line[line].append(statement)
         return by_line
 

@@ -22,7 +22,7 @@ from conformance.running.forks import in_forks
 from conformance.testgen.cases import Case
 from conformance.toolchain.cache import READS, make_key
 from conformance.toolchain.compilation import Unit
-from conformance.toolchain.cross_references import ANY_KERNEL
+from conformance.toolchain.cross_references import ANY_KERNEL, REREAD
 from conformance.toolchain.instruments import GCOV_NOTES, USES, tracing
 from conformance.toolchain.source_files import is_of_cutlass, source_name
 from conformance.toolchain.toolkit import HostCompiler
@@ -49,6 +49,8 @@ class Reach:
     included: set[str] = field(default_factory=set)
     used: Lines = field(default_factory=Lines)
     """Instantiated, or named by what was. That covers lines which leave no code."""
+    reread: Lines = field(default_factory=Lines)
+    """Those of `used` that show which side of an `if constexpr` was taken."""
     compiled: Lines = field(default_factory=Lines)
     """Those that left instructions, in a kernel or in the host code."""
     executed: Lines = field(default_factory=Lines)
@@ -56,6 +58,7 @@ class Reach:
     def add(self, other: "Reach") -> None:
         self.included |= other.included
         self.used.add(other.used)
+        self.reread.add(other.reread)
         self.compiled.add(other.compiled)
         self.executed.add(other.executed)
 
@@ -130,8 +133,14 @@ class _Tracer:
         files = entry.files
         own.included.update(filter(self._counts, map(_source_name, _read_json(files[READS]))))
         uses = _read_json(files[USES])
-        for reach, part in ((own, unit.file_name), (own if len(uses) <= 2 else shared, ANY_KERNEL)):
-            reach.used.add(self._lines(uses.get(part, {}).items()))
+        is_alone = uses.keys() <= {unit.file_name, ANY_KERNEL, REREAD}
+        parts = {
+            unit.file_name: own.used,
+            ANY_KERNEL: (own if is_alone else shared).used,
+            REREAD: shared.reread,
+        }
+        for part, lines in parts.items():
+            lines.add(self._lines(uses.get(part, {}).items()))
         if ".ptx" in files and unit.compiler.name == self._case.compiler:
             locations = _locations(files[".ptx"])
             instructions = locations.instructions_of(each.name for each in entry.entry_points.values())

@@ -84,10 +84,10 @@ class Environment:
             other.device = self.device
         return other
 
-    def on_the_cpu(self, kit: Kit) -> "Environment":
+    def on_the_cpu(self, kit: Kit, is_quiet: bool = False) -> "Environment":
         """One that builds for the same target, and runs on the CPU if this one runs at all."""
         run_on = "cpu" if self.device else "none"
-        return self.variant(kit, run_on=run_on, target=self._wanted_target, sanitize=None)
+        return self.variant(kit, is_quiet, run_on=run_on, target=self._wanted_target, sanitize=None)
 
     @cached_property
     def tools(self) -> Tools:

@@ -14,7 +14,8 @@ from threadpoolctl import threadpool_limits
 
 from conformance.verdict import MachineTrouble
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 _SIGNAL_AT_PARENTS_DEATH = 1
 _inherited: list[Callable[[int], Any]] = []

@@ -94,7 +94,7 @@ def _on_the_cpu(
     case: Case, environment: Environment, problem: Problem | None, kit: Kit
 ) -> tuple[Failure | None, str]:
     """How the problem fails there, and the PTX that ran. With no problem, the whole case runs."""
-    with closing(environment.on_the_cpu(kit)) as twin:
+    with closing(environment.on_the_cpu(kit, is_quiet=True)) as twin:
         run = CaseRun(case, twin)
         try:
             run.run_alone(problem) if problem else run.run()

@@ -196,7 +196,7 @@ class PlainCxx(Compiler):
     """Builds device code that is also plain C++."""
 
     name = "host"
-    outputs = (".native",)
+    outputs: ClassVar[tuple[str, ...]] = (".native",)
     largest_batch = 48
     seconds_to_start, seconds_for_each = 2, 0.5
     has_target = False

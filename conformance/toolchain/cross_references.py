@@ -17,6 +17,11 @@ USES, GCOV_NOTES = ".uses", ".gcno"
 ANY_KERNEL = ""
 """Stands for the last kernel's file. The bodies of all kernels' functions are instantiated behind it."""
 
+REREAD = "reread"
+"""In place of a kernel's file: the lines that were read more than once. A function's first reading takes in
+both sides of an `if constexpr`, and may be put off until the function is used.
+"""
+
 _DECLARES = (b"D", b"d")
 _Place = tuple[bytes, bytes]
 
@@ -25,24 +30,29 @@ def _uses(records: Path) -> Iterator[tuple[bytes, set[_Place]]]:
     """Each kernel's file with its lines. What the includes declare counts once a kernel mentions it."""
     declared, used = defaultdict[bytes, list[_Place]](list), set[_Place]()
     kernel, since_its_last_line = b"", set[_Place]()
+    seen, reread = set[tuple[_Place, bytes]](), set[_Place]()
     with records.open("rb") as lines:
         for line in lines:
             # A symbol, its name, the kind of mention, and the file, line and column.
-            start, kind, file, number, _ = line.rsplit(b"\t", 4)
+            start, kind, file, number, column = line.rsplit(b"\t", 4)
+            symbol, place = start[: start.index(b"\t")], (file, number)
             if file.startswith(b"kernel-"):
                 used |= since_its_last_line
                 since_its_last_line = set()
                 if file != kernel:
                     yield kernel, used
                     kernel, used = file, set()
-            symbol = start[: start.index(b"\t")]
             if kernel:
-                since_its_last_line.add((file, number))
+                since_its_last_line.add(place)
                 since_its_last_line.update(declared.get(symbol, ()))
+                if (place, column) in seen:
+                    reread.add(place)
             elif kind in _DECLARES:
-                declared[symbol].append((file, number))
+                declared[symbol].append(place)
+            seen.add((place, column))
     yield kernel, used
     yield ANY_KERNEL.encode(), since_its_last_line
+    yield REREAD.encode(), reread
 
 
 def _condense(folder: Path) -> None:

@@ -17,12 +17,14 @@ from conformance.toolchain.compilers import (
     ShimCompiler,
     WholeCompiler,
 )
+from conformance.toolchain.snapshot import content_digest
 from conformance.toolchain.tools import Tools
 
 Kit = Mapping[str, Callable[[Tools], Compiler]]
 """The compilers of one run, by their names. `WHOLE` has another, because it too is called nvcc."""
 WHOLE = "whole"
 USES, GCOV_NOTES = cross_references.USES, cross_references.GCOV_NOTES
+_CONDENSER = content_digest(cross_references.__file__)
 
 
 class _WithLines(Compiler):
@@ -60,7 +62,7 @@ class _Tracing(Compiler):
         return [sys.executable, "-I", "-S", cross_references.__file__, *compiling]
 
     def identity(self, target: Target | None) -> list[str]:
-        return [*super().identity(target), self.selection]
+        return [*super().identity(target), self.selection, _CONDENSER]
 
 
 class _TracingNvcc(_Tracing, _NvccWithLines):

@@ -16,6 +16,8 @@ import psutil
 _SECONDS_BETWEEN_LOOKS = 1.0
 # It reads a process group, and then waits for its input to end, which it does however we die.
 _GUARD = 'read -r group; read -r never; kill -s KILL -- "-$group"; rm -rf -- "$1"'
+# A compiler touches gigabytes, and spends a fifth of its time on faults of small pages.
+_HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
 
 
 class TookTooMuchMemory(Exception):
@@ -88,7 +90,7 @@ def _guarded(command: list[str], folder: Path) -> Iterator[subprocess.Popen[str]
             with subprocess.Popen(
                 command,
                 cwd=folder,
-                env=os.environ | {"TMPDIR": str(folder), "LC_ALL": "C"},
+                env=_HUGE_PAGES | os.environ | {"TMPDIR": str(folder), "LC_ALL": "C"},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,

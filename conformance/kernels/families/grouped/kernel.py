@@ -65,11 +65,14 @@ class GroupedGemm(GemmWrapper):
         return BlockwiseGemm if self.granularity else super()._gemm_type()
 
     def _early_rules(self) -> Rules:
-        yield self.arch <= 100, "a GroupedGemm has the architecture tags up to SM100"
         yield not self.stream_k, "a group's K is never divided among blocks"
         yield self.swizzle in (None, 1), "the grouped kernel orders its tiles itself, and ignores a swizzle"
         yield not self.a.is_complex, "a GroupedGemm is real"
-        yield self.arch == 90 or not self.granularity, "groups with blockwise scales are built for SM90"
+        if self.arch > 90 and (self.granularity or self.arch == 120):
+            yield (
+                self.grouping is Grouping.ON_DEVICE,
+                "on SM120, and with blockwise scales on SM100, groups are on_device",
+            )
 
     def _rules(self) -> Rules:
         gemm = self.gemm
@@ -87,6 +90,11 @@ class GroupedGemm(GemmWrapper):
             gemm.epilogue is not EpilogueSchedule.AUTO,
             "groups need an epilogue that is named: tma or nosmem",
         )
+        if self.arch == 120:
+            yield (
+                bool(self.granularity) or gemm.schedule.has("vs16"),
+                "on SM120 groups have blockwise scales, or are NVFP4",
+            )
         if self.arch == 90:
             yield (
                 gemm.a.bits == 16 or all(operand.k_is_contiguous for operand in gemm.operands),
@@ -107,6 +115,8 @@ class GroupedGemm(GemmWrapper):
     def oldest_cutlass(self) -> tuple[str, str] | None:
         if self.scales and self.epilogue is EpilogueSchedule.NO_SMEM:
             return "4.2", "the no-smem epilogue for block-scaled groups"
+        if self.arch == 120:
+            return "4.2", "groups on SM120 as they are today"
         return super().oldest_cutlass
 
     @property
