@@ -52,9 +52,7 @@ def main() -> None:
         if case:
             by_api[parse_cases(case)[0].kernel.api].append(seconds)
     for api, times in sorted(by_api.items()):
-        print(
-            f"{len(times)} caught by {api}.x kernels: median {median(times):.0f} s, at most {max(times):.0f} s"
-        )
+        print(f"{len(times)} by {api}.x kernels: median {median(times):.0f} s, at most {max(times):.0f} s")
     print(f"caught {sum(map(len, by_api.values()))} of {len(indices)}")
 
 

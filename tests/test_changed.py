@@ -211,7 +211,7 @@ def test_the_cpu_says_when_a_gpu_s_failure_is_not_in_the_ptx(tmp_path):
 
 
 def test_the_atlas_knows_the_standard_level():
-    """A kernel that it lacks is picked only by a guess. docs/changing-cutlass.md says how to add one."""
+    """A kernel that it lacks is picked only by a guess. docs/coverage.md says how to add one."""
     known, shipped = set(shipped_atlas().subjects), set(shipped_kernels())
     assert {parse_cases(name)[0].kernel for name in known} <= shipped
     listed = conformance("list", cwd=CHECKOUT).stdout.split()

@@ -16,7 +16,7 @@ _UNDECIDED = 2
 
 
 class Bisection:
-    """Finds the first commit at which a case fails. If the bad end is the older, the first at which it passes."""
+    """Finds the commit at which a case began to fail. Or the fix, if it failed where the two ends part."""
 
     def __init__(self, environment: Environment, good: str, bad: str, report: Callable[[str], None]) -> None:
         if not environment.device:

@@ -18,7 +18,7 @@ FIRST_QUOTA, FULL_QUOTA = 3, 9
 _MOST_IN_A_ROUND = 36
 _FURTHER_ROUNDS = 2
 
-NO_PROOF = "This is a quick check and no proof: only the whole standard level tests every kernel that an edit touches."
+NO_PROOF = "This is a quick check and no proof: an edit can break kernels that it did not pick."
 
 
 def planned_rounds(edit: Edit, picker: Picker, quota: int = FULL_QUOTA) -> Iterator[list[Case]]:

@@ -74,7 +74,7 @@ def _parser() -> _Parser:
         "words",
         nargs="*",
         metavar="WORD",
-        help="only the faults whose id or group contains one of these; with --random, whose header's path does",
+        help="only faults whose id or group contains one of these; with --random, whose header's path does",
     )
     faults.add_argument(
         "--random", type=int, metavar="N", help="N mechanical faults, in place of the catalogue's"
@@ -140,7 +140,7 @@ def _coverage_parser() -> _Parser:
         prog="conformance coverage",
         usage="%(prog)s [NAME... | FILE...] [--lcov FILE] [--html FILE] [options of run]",
         description="Says which lines of the headers the selected cases compile, and execute on the CPU.",
-        epilog="Cases are selected as for `conformance run`: -k, -m, --level, --compilers, --cutlass and so on.",
+        epilog="Cases are selected as for `conformance run`: by -k, -m, --level, --compilers and so on.",
         allow_abbrev=False,
     )
     lcov = Path("reports/coverage.info")

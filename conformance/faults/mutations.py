@@ -83,9 +83,9 @@ def mutations_of(header: str, outline: Outline, statement: Statement) -> Iterato
         )
         is_of_a_type = token.text in ("*", "&", "&&", ">", ">>") and _TYPE.fullmatch(before.text)
         if token.text in ("++", "--") or (token.text in _SWAPS and is_binary and not is_of_a_type):
-            line_start = text.rfind("\n", 0, token.offset) + 1
-            marked = f"{text[line_start : token.offset]}[{token.text} to {_SWAPS[token.text]}]{text[stop:].partition(chr(10))[0]}"
-            yield Mutation(header, token.line, token.offset, stop, _SWAPS[token.text], marked.strip())
+            left, right = text[: token.offset].rpartition("\n")[2], text[stop:].partition("\n")[0]
+            marked = f"{left}[{token.text} to {_SWAPS[token.text]}]{right}".strip()
+            yield Mutation(header, token.line, token.offset, stop, _SWAPS[token.text], marked)
     is_whole = statement.kind is Kind.PLAIN and len(statement.own_lines) == 1 and tokens[0].text not in ");,"
     if is_whole and not _DECLARATION.match(" ".join(statement.words)):
         start, stop = tokens[0].offset, tokens[-1].offset

@@ -110,7 +110,7 @@ def _after_a_failure(case: Case, failure: Failure, clean: Environment) -> tuple[
 
 
 def _has_the_same_code(cases: Sequence[Case], clean: Environment, faulty: Environment) -> bool:
-    """Builds each batch again from the clean headers, and compares the machine code: the cubin, or the shim."""
+    """Builds each batch again from the clean headers, and compares the cubins and then the shims."""
     batches = defaultdict[Path, Batch](list)
     for side in range(2):
         for case in cases:

@@ -161,13 +161,13 @@ def pytest_runtestloop(session: pytest.Session) -> Generator[None, object, objec
     cases = [item.case for item in session.items if isinstance(item, CaseItem) and not item.earlier_result]
     will_abort = session.testsfailed and not config.option.continue_on_collection_errors
     environment = config.stash[ENVIRONMENT]
-    # A quick check builds round by round.
-    if not (cases or environment.settings.changed_from) or will_abort or config.option.collectonly:
+    if not cases or will_abort or config.option.collectonly:
         environment.close()
         return (yield)
     with _short_errors():
         environment.warm_up()
-        environment.build_ahead(cases)
+        # A quick check builds round by round.
+        environment.build_ahead(() if environment.settings.changed_from else cases)
     keep_freed_memory()
     # Modules and items live to the end, and the collector would walk them again and again.
     gc.freeze()

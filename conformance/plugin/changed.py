@@ -60,7 +60,7 @@ class ChangedFrom:
         self._items: dict[Case, CaseItem] = {}
         self._passed = set[str]()
         self.findings: list[str] = []
-        self.has_reached_any = False
+        self._has_begun = self.has_reached_any = False
         self.is_only_comments = bool(self._edit.headers and not self._edit.hunks)
 
     @pytest.hookimpl(trylast=True)
@@ -77,15 +77,16 @@ class ChangedFrom:
         result = yield
         self._items = {item.case: item for item in items if isinstance(item, CaseItem)}
         self._check = QuickCheck(self._edit, self._items, self._environment)
-        planned = self._check.plan() if self._config.option.collectonly else ()
-        self._left_out = dict.fromkeys(items)
-        items[:] = [self._items[case] for cases in planned for case in cases]
+        if self._config.option.collectonly:
+            items[:] = [self._items[case] for cases in self._check.plan() for case in cases]
         return result
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool | None:
-        if session.testsfailed or self._config.option.collectonly or not self._items:
+        if session.testsfailed or self._config.option.collectonly or not session.items:
             return None
+        selected, session.items, session.testscollected = session.items, [], 0
+        self._has_begun = True
         self._selection.replace_with([])
         try:
             if self._run_rounds(session):
@@ -96,7 +97,7 @@ class ChangedFrom:
         except MachineTrouble as trouble:
             raise session.Interrupted(f"trouble with the machine: {trouble}") from None
         finally:
-            self._config.hook.pytest_deselected(items=list(self._left_out))
+            self._config.hook.pytest_deselected(items=list(set(selected).difference(session.items)))
         return True
 
     def _run_rounds(self, session: pytest.Session) -> bool:
@@ -111,7 +112,6 @@ class ChangedFrom:
     def _run(self, session: pytest.Session, items: list[pytest.Item]) -> None:
         session.testscollected += len(items)
         for item in items:
-            self._left_out.pop(item, None)
             session.items.append(item)
             self._selection.replace_with([each.case for each in session.items if isinstance(each, CaseItem)])
             self._config.hook.pytest_runtest_protocol(item=item, nextitem=None)
@@ -135,7 +135,7 @@ class ChangedFrom:
 
     @pytest.hookimpl(trylast=True)
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
-        if self._items and not self._config.option.collectonly:
+        if self._has_begun:
             terminalreporter.section("changed lines")
             stopped = ["It stopped at a failure, before it knew which changed lines the cases reach."]
             terminalreporter.line("\n".join([*(self.findings or stopped), NO_PROOF]))

@@ -11,7 +11,7 @@ from conformance.reporting import reproducer
 from conformance.running.attempts import Evidence
 from conformance.running.case_run import CaseRun
 from conformance.running.environment import Environment
-from conformance.running.locating import CODE_BEHIND, locate
+from conformance.running.locating import CODE_BEHIND, ON_THE_CPU, locate
 from conformance.running.settings import Settings
 from conformance.testgen.cases import Case
 from conformance.testgen.registry import family_of
@@ -25,7 +25,7 @@ _PTX = "kernel.ptx"
 def explain_failure(
     failure: Failure, run: CaseRun, environment: Environment, node: str
 ) -> tuple[str, Evidence | None]:
-    """Shrinks a failure that `run` raised and traces it to source. Returns its text and its smallest problem."""
+    """Shrinks and locates a failure that `run` raised. Returns its text and its smallest problem."""
     evidence = run.smallest_evidence(failure)
     located = locate(failure, run, environment, evidence)
     return format_failure(failure, run.case, environment, evidence, node, located), evidence
@@ -48,6 +48,9 @@ def format_failure(
     if evidence and evidence.trial.description != details.get("problem"):
         details["smallest"] = f"{evidence.trial.description}\n{evidence.failure.headline}"
     details |= located
+    if ON_THE_CPU in located and "instruction" in located:
+        # A GPU's advice is to ask the CPU.
+        details.pop("hint", None)
     folder = Path(os.path.relpath(environment.settings.reports / "failures" / case.name))
     written = _write_files(case, environment, evidence, folder, "instruction" in details)
     if failure.kind is FailureKind.COMPILE:

@@ -19,6 +19,7 @@ class Data(StrEnum):
     WIDE_A = "wide integers in A"
     WIDE_B = "wide integers in B"
     POSITIVE = "positive integers"
+    ZERO_ROWS = "integers with rows of zeros in A"
     ROUNDING = "integers that round in D"
     SATURATING = "integers that overflow D"
     REAL = "real values"

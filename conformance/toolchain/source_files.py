@@ -11,7 +11,7 @@ GENERATED = "kernel.cu"
 def source_name(spelling: str) -> str:
     """One of CUTLASS's headers goes by its path from the include folder, such as `cute/layout.hpp`.
 
-    What the harness generated is `GENERATED`, and any other file keeps an absolute path or the toolkit's root.
+    What the harness wrote is `GENERATED`. Any other file keeps its absolute path, or the toolkit's root.
     """
     for root, prefix in ((CUTLASS_ROOT, ""), (TOOLKIT_ROOT, f"{TOOLKIT_ROOT}/")):
         if f"{root}/" in spelling:

@@ -24,9 +24,6 @@ jobs:
         with:
           fetch-depth: 2
           persist-credentials: false
-          sparse-checkout: |
-            include
-            tools/util/include
       - uses: actions/setup-python@v6
         with:
           python-version: "3.12"

@@ -160,6 +160,8 @@ class Drawing:
             # Rows have from one term to all, so that sums fall on both sides of D's limits.
             _, rows, depth = a.shape
             a = a * (self.random.permutation(depth) < np.geomspace(1, depth, rows)[:, None])
+        if problem.data is Data.ZERO_ROWS:
+            a[:, : a.shape[1] // 2] = 0
         # Scales make large sums, and FP8 has a short range. Fewer terms would fit too, and test less.
         fits_by_alpha = bool(kernel.scaling) or kernel.output in FP8
         keeps_alpha = problem.data in (Data.ROUNDING, Data.SATURATING) or problem.slices_through_d > 1
