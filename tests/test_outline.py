@@ -86,7 +86,7 @@ def test_the_kinds_and_the_nesting():
         3: [Kind.FUNCTION, Kind.PLAIN],
         4: [Kind.PLAIN],
         5: [Kind.FUNCTION],
-        13: [Kind.BLOCK, Kind.PLAIN],
+        13: [Kind.PLAIN],
     }
     use = next(each for each in outline.statements if each.words[0] == "use")
     assert [scope.tokens[0].line for scope in use.scopes()] == [11, 9, 5, 2, 1]
