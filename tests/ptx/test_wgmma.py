@@ -119,6 +119,10 @@ COPY_TO_B = f"@%p3 cp.async.ca.shared.global [%shared+{B_START}], [%base], 4; cp
         ),
         (FENCE, "", "a wgmma has no wgmma.fence before it", ""),
         (FENCE, f"{FENCE} add.u32 %r0, %r0, 0;", "no wgmma.fence since its last use", "add.u32"),
+        (FENCE, f"{FENCE} mov.b32 %r0, 0;", "no wgmma.fence since its last use", "mov.b32"),
+        (FENCE, f"{FENCE} add.u32 d0, d0, 0; mov.b32 d0, 0;", "no wgmma.fence since its last use", "add.u32"),
+        ("/* between */", f"{COMMIT} {WAIT} mov.b32 d0, 0;", "no wgmma.fence since its last use", "mov.b32"),
+        (WAIT, f"mov.b32 d0, 0; {WAIT}", "an accumulator is touched before the wait", "wgmma.mma_async"),
         (
             "/* between */",
             f"{COMMIT} {WAIT} add.u32 d0, d0, 0;",
@@ -149,8 +153,14 @@ def test_a_broken_rule_is_a_race(old, new, words, against):
         (WAIT, f"{WAIT} {OVERWRITE_B}"),
         (WAIT, f"mov.b32 %r9, d1; {WAIT} mov.b32 d1, %r9;"),
         ("/* between */", f"{COMMIT} {WAIT}"),
+        (FENCE, f"{FENCE} mov.b32 d0, 0; mov.b32 d1, d0;"),
     ],
-    ids=["one warp's wait is the warpgroup's", "a move only renames", "the same shape needs no fence"],
+    ids=[
+        "one warp's wait is the warpgroup's",
+        "a move only renames",
+        "the same shape needs no fence",
+        "nor does an unread constant",
+    ],
 )
 def test_what_the_rules_allow(old, new):
     body, image, count, is_right = product("f32 f16 f16", 8, 32, in_registers=True)

@@ -115,14 +115,14 @@ def multiply_add(
     axes = (3, 1, 0, 2, 4, 5) if d_type == "f16" else (3, 1, 5, 0, 2, 4)
 
     def step(machine: Machine) -> None:
-        warps = machine.warps
-        machine.wgmma_registers.issue(rows, roles, warps)
+        warps, keeps = machine.warps, machine.agreed(read_keeps_d, "whether to add to D")
+        machine.wgmma_registers.issue(rows, roles, warps, keeps)
         a_values = -read_a(machine) if is_negated else read_a(machine)
         if spread:
             a_values = spread(machine, a_values.reshape(warps.size, 16, -1)).reshape(-1, _M, int(k))
         products = (a_values @ read_b(machine).swapaxes(1, 2)).reshape(-1, 2, 8, n // 8, 4, 2)
         sums = products.transpose(axes).reshape(len(slots), warps.size, -1)
-        block, keeps = _accumulators(machine, slots), machine.agreed(read_keeps_d, "whether to add to D")
+        block = _accumulators(machine, slots)
         if np.count_nonzero(keeps):
             old = block.take(warps, axis=1).view(dtype)
             sums += old if keeps.all() else np.where(keeps[:, None], old, 0)

@@ -4,7 +4,14 @@ from collections import defaultdict
 
 from conformance.execution.ptx.state.machine import Step
 from conformance.execution.ptx.state.operands import Symbols
-from conformance.execution.ptx.syntax.instruction import Address, Instruction, Register, registers_in
+from conformance.execution.ptx.syntax.instruction import (
+    Address,
+    FloatBits,
+    Instruction,
+    Integer,
+    Register,
+    registers_in,
+)
 
 
 def temporaries_by_run(
@@ -65,7 +72,7 @@ def follow_wgmma_registers(instructions: list[Instruction], symbols: Symbols) ->
             continue
         touched = {rows[each] for each in registers_in(*instruction.operands) if each in rows}
         if touched and not instruction.opcode.startswith("wgmma"):
-            steps[index] = _touching(sorted(touched))
+            steps[index] = _touching(sorted(touched), _is_fill(instruction))
     return steps
 
 
@@ -76,9 +83,13 @@ def _plain_move(instruction: Instruction) -> tuple[Register, Register] | None:
     return None
 
 
+def _is_fill(instruction: Instruction) -> bool:
+    return instruction.opcode.startswith("mov.") and isinstance(instruction.operands[1], Integer | FloatBits)
+
+
 def _moving(target: int, source: int) -> Step:
     return lambda machine: machine.wgmma_registers.move(target, source, machine.warps)
 
 
-def _touching(rows: list[int]) -> Step:
-    return lambda machine: machine.wgmma_registers.touch(rows, machine.warps)
+def _touching(rows: list[int], is_fill: bool) -> Step:
+    return lambda machine: machine.wgmma_registers.touch(rows, machine.warps, is_fill)

@@ -25,32 +25,32 @@ class WgmmaRegisters:
     def __init__(self, ordering: Ordering, count: int) -> None:
         self._ordering, warp_count = ordering, ordering.grid.warp_count
         self._groups = Groups(ordering, Stream.WGMMA)
-        self._issued, self._roles, self._touched = np.zeros((3, count, warp_count), np.int32)
+        self._issued, self._roles, self._touched, self._filled = np.zeros((4, count, warp_count), np.int32)
         self._fenced, self._complete = np.zeros((2, warp_count), np.int32)
         warps = np.arange(warp_count)
         self._leaders = warps - warps % ordering.grid.warps_per_block % WARPS_PER_WARPGROUP
         self._issues: dict[int, deque[tuple[int, Clock]]] = {}
         """For the first warp of each warpgroup, what the four knew at each `wgmma` not yet waited for."""
 
-    def touch(self, rows: list[int], warps: Indices) -> None:
-        """An ordinary instruction reads or writes the registers."""
-        now = self._ordering.tick()
+    def touch(self, rows: list[int], warps: Indices, is_fill: bool) -> None:
+        """An ordinary instruction reads or writes the registers. A fill is a `mov` of a constant."""
+        now, times = self._ordering.tick(), self._filled if is_fill else self._touched
         for row in rows:
             issued = self._issued[row].take(warps)
             if np.count_nonzero(busy := issued > self._complete.take(warps)):
                 warp, time = int(warps[busy.argmax()]), int(issued[busy.argmax()])
                 raise self._in_flight(row, warp, time)
-            self._touched[row, warps] = now
+            times[row, warps] = now
 
     def move(self, target: int, source: int, warps: Indices) -> None:
         """A plain `mov` only gives the value another name, which ptxas resolves without a copy."""
-        for table in (self._issued, self._roles, self._touched):
+        for table in (self._issued, self._roles, self._touched, self._filled):
             table[target, warps] = table[source].take(warps)
 
     def fence(self, warps: Indices) -> None:
         self._fenced[warps] = self._ordering.tick()
 
-    def issue(self, rows: Indices, roles: Array, warps: Indices) -> None:
+    def issue(self, rows: Indices, roles: Array, warps: Indices, keeps_d: Array) -> None:
         ordering, cells = self._ordering, np.ix_(rows, warps)
         fenced = self._fenced.take(warps)
         if not fenced.all():
@@ -58,7 +58,9 @@ class WgmmaRegisters:
             raise Violation(
                 FailureKind.RACE, headline, int(warps[fenced.argmin()]) * WARP_SIZE, is_of_warp=True
             )
-        touched, issued = self._touched[cells], self._issued[cells]
+        # The allowance `unread_constants_vanish` of docs/findings.md.
+        is_read = (roles == FRAGMENT_OF_A)[:, None] | keeps_d
+        touched, issued = np.maximum(self._touched[cells], self._filled[cells] * is_read), self._issued[cells]
         if np.count_nonzero(late := touched > fenced):
             row, place = np.argwhere(late)[0]
             warp, headline = (
@@ -74,7 +76,7 @@ class WgmmaRegisters:
         clocks = (
             ordering.release(warps).reshape(-1, WARPS_PER_WARPGROUP, ordering.clocks.shape[1]).max(axis=1)
         )
-        self._issued[cells], self._roles[cells] = ordering.now, roles[:, None]
+        self._issued[cells], self._roles[cells], self._filled[cells] = ordering.now, roles[:, None], 0
         for leader, clock in zip(warps[::WARPS_PER_WARPGROUP].tolist(), clocks, strict=True):
             self._issues.setdefault(leader, deque()).append((ordering.now, clock))
 
