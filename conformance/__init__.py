@@ -3,7 +3,7 @@
 Suite files and programs import from here: `Suite`, `sweep`, `gemm`, `select`, `Family`, `register_family`,
 the kernel class of every shipped family, such as `Gemm` and `Conv2d`, and the parts of a `UserKernel`. Each
 is loaded when it is first asked for, because the process that runs kernels imports this package too and needs
-none of them.
+none of them. `__init__.pyi` gives their types, and docs/api.md describes them.
 """
 
 from importlib import import_module
