@@ -18,6 +18,7 @@ POISON = 0xFF
 # What surrounds an output. It varies, because a stray store may well write NaN or zero.
 # Many periods at once are quicker to copy.
 _GUARD_PATTERN = np.tile(np.arange(0x41, 0x41 + 61, dtype=np.uint8), 64)
+_MANY_LINES = 512
 
 
 class Address(NamedTuple):
@@ -132,8 +133,8 @@ class Buffer:
             )
         if not (self.writable and self.lines.size):
             return self.lines
-        lines = self._line_at_each_byte(windows)[:, self.line_offsets]
-        return np.ascontiguousarray(lines).view(np.uint8).reshape(self.lines.shape)
+        lines = self._line_at_each_byte(windows)[:, self._line_index]
+        return lines.copy().view(np.uint8).reshape(self.lines.shape)
 
     def describe(self, offset: int) -> str:
         """Where the byte at `offset` from the pointer lies."""
@@ -157,7 +158,16 @@ class Buffer:
     def _set_lines(self, windows: NDArray[Any], lines: NDArray[Any]) -> None:
         if self.lines.size:
             targets = self._line_at_each_byte(windows)
-            targets[:, self.line_offsets] = lines.view(targets.dtype)[..., 0]
+            targets[:, self._line_index] = lines.view(targets.dtype)[..., 0]
+
+    @cached_property
+    def _line_index(self) -> slice | NDArray[np.int64]:
+        """`line_offsets`, as a slice where they are evenly spaced. NumPy copies by a slice far faster."""
+        offsets = self.line_offsets
+        if len(offsets) < _MANY_LINES or (step := int(offsets[1] - offsets[0])) <= 0:
+            return offsets
+        is_even = (np.diff(offsets) == step).all()
+        return slice(int(offsets[0]), int(offsets[-1]) + 1, step) if is_even else offsets
 
     def _line_at_each_byte(self, windows: NDArray[Any]) -> NDArray[np.void]:
         """From the pointer on. A line is one item, which NumPy copies far faster than its bytes."""

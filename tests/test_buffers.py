@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from conformance.buffers import GUARD_BYTES
+from conformance.buffers import GUARD_BYTES, Buffer
 from conformance.elements import f16
 from conformance.layouts import Layout
 from conformance.testgen.operands.matrices import MatrixLayout
@@ -57,3 +57,15 @@ def test_the_guards_of_one_line_never_cover_another(length, gap):
     for buffer in (matrix.input("B", matrix.poison()), matrix.output("D", matrix.poison(), tile_lines=4)):
         assert (np.diff(buffer.window_starts) >= buffer.window_bytes).all()
         assert buffer.content.nbytes < 2**24
+
+
+@pytest.mark.parametrize("moved", [0, 1])
+def test_many_lines_lie_at_their_offsets_whether_or_not_those_are_evenly_spaced(moved):
+    lines, offsets = np.random.default_rng(0).integers(0, 64, (1, 600, 4), np.uint8), 8 * np.arange(600)
+    offsets[300] += moved
+    buffer = Buffer("D", lines, offsets, 4, writable=True, rear_guard=8)
+    places = GUARD_BYTES + offsets[:, None] + np.arange(4)
+    assert np.array_equal(buffer.content[0, places], lines[0])
+    assert np.array_equal(buffer.payload_after(buffer.content.copy()), lines)
+    with pytest.raises(Failure, match="1 bytes outside D"):
+        _after_a_store(buffer, offsets[300] - 1, 0)

@@ -96,3 +96,9 @@ def test_rounding_keeps_infinities_and_nans_and_takes_a_scalar(element):
     special = np.array([np.inf, -np.inf, np.nan, 0])
     assert np.array_equal(round_to(element, special), special, equal_nan=True)
     assert round_to(element, np.array(-1.5)).item() == -1.5
+
+
+@pytest.mark.parametrize("element", [f16, e4m3, s8], ids=str)
+def test_a_large_array_rounds_as_its_rows_do(element):
+    values = np.random.default_rng(0).normal(0, 100, (301, 333)).T
+    assert np.array_equal(round_to(element, values), [round_to(element, row) for row in values])

@@ -139,6 +139,30 @@ def test_blackwell_s_descriptors_lose_bit_85_where_little_is_mapped_behind(machi
     assert output.split() == [cleared, "[]"]
 
 
+FAR = """
+import numpy as np
+from conformance.buffers import Buffer
+from conformance.execution.gpu import GpuExecutor
+
+executor = GpuExecutor()
+for name, count in (("A", 3), ("A", 2), ("B", 3), ("A", 3)):
+    executor.begin(None)
+    lines = np.full((count, 1, 16), count, np.uint8)
+    buffer = Buffer(name, lines, np.zeros(1, np.int64), 16, window_stride=1 << 31)
+    executor.place(buffer)
+    assert np.array_equal(executor.read(buffer), buffer.content)
+    print(executor._arenas.in_use[name].mapped_bytes >> 21)
+"""
+
+
+@pytest.mark.parametrize("address_bits", [44, 33])
+def test_a_far_buffer_has_its_own_pages_and_no_earlier_one_s(machine, address_bits):
+    """With 33 bits there are addresses for only one of them."""
+    variables = os.environ | machine(address_bits=address_bits)
+    output = subprocess.check_output([sys.executable, "-c", FAR], cwd=CHECKOUT, env=variables, text=True)
+    assert output.split() == ["3", "2", "3", "3"]
+
+
 INT8 = replace(
     HOPPER,
     arch=100,

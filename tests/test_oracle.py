@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from conformance.activations import Activation
-from conformance.elements import f16, f32
+from conformance.elements import cf32, f16, f32
 from conformance.execution.device import CPU, Device
 from conformance.reference.activations import activate
 from conformance.reference.casts import limits, round_to, step_at
@@ -250,3 +250,11 @@ def test_split_k_has_more_than_two_waves_of_first_slices(registers, shared_bytes
     problems = family_of(SMALL).problems(SMALL, BuildFacts({}, 132, blocks))
     (waves,) = (problem for problem in problems if "several waves" in problem.purpose)
     assert waves.n > 2 * 132 * blocks * SMALL.tile[1]
+
+
+@given(st.integers(0, 2**32), st.integers(0, 9), st.sampled_from([1, 1 + 1j]), st.integers(1, 200))
+def test_the_shortcut_never_calls_a_sum_smaller_than_it_is(seed, depth, unit, limit):
+    random = np.random.default_rng(seed)
+    a, b = (unit * random.integers(-4, 3, shape).astype(float) for shape in ((1, 2, depth), (1, depth, 2)))
+    total = GemmSum(f32 if unit == 1 else cf32, a, b)
+    assert total.partials_satisfy(lambda size: size < limit) == (total.largest_partial < limit)

@@ -31,9 +31,11 @@ def test_another_kernel_gets_its_own():
     assert first.outputs[0].expectation.rounded.min() < 0 == with_relu.outputs[0].expectation.rounded.min()
 
 
-def test_a_large_trial_is_not_kept():
+def test_a_large_trial_is_kept_only_if_it_was_drawn_ahead():
     store, large = TrialStore(seed=0), replace(PROBLEM, m=2048, n=1024)
     assert store.get(FAMILY, SMALL, large) is not store.get(FAMILY, SMALL, large)
+    store.draw_ahead(FAMILY, SMALL, [large])
+    assert store.get(FAMILY, SMALL, large) is store.get(FAMILY, SMALL, large)
 
 
 def test_trials_that_are_drawn_ahead_are_the_same():

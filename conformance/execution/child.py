@@ -62,7 +62,7 @@ def main(kind: str, *flags: str) -> None:
     # A decoded kernel is many small objects that all stay, so frequent collections only cost time.
     gc.set_threshold(100_000)
     end = socket.socket(fileno=os.dup(sys.stdin.fileno()))
-    channel = Channel(end)
+    channel = Channel.taking_memory(end)
     threading.Thread(target=exit_on_hang_up, args=[end], daemon=True).start()
     with suppress(*HUNG_UP), _sending_errors(channel):
         executor = _create(kind, guarded="unguarded" not in flags)

@@ -20,7 +20,7 @@ class DriverError(MachineTrouble):
 
 def call(function: Any, *arguments: Any) -> Any:
     status, *results = function(*arguments)
-    if status != driver.CUresult.CUDA_SUCCESS:
+    if status:
         raise DriverError(status.name)
     return results[0] if results else None
 

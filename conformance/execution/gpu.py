@@ -4,7 +4,7 @@ import ctypes
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from cuda.bindings import driver
 from conformance.buffers import Buffer, Bytes
 from conformance.execution.driver import DriverError, call, encode_tensor_map, find_gpu
 from conformance.execution.executor import Executor
-from conformance.execution.gpu_memory import Arena, UnguardedArena
+from conformance.execution.gpu_memory import Arena, Arenas, UnguardedArena
 from conformance.execution.plan import Copy, Job, Launch, TensorMap
 from conformance.verdict import Failure, FailureKind
 
@@ -41,26 +41,22 @@ class GpuExecutor(Executor):
     """
 
     def __init__(self, ordinal: int = 0, guarded: bool = True) -> None:
-        self._new_arena = Arena if guarded else UnguardedArena
         self.device = find_gpu(ordinal)
         # The primary context is also CuPy's, so its arrays can be operands.
         context = call(driver.cuDevicePrimaryCtxRetain, call(driver.cuDeviceGet, self.device.ordinal))
         call(driver.cuCtxSetCurrent, context)
         call(driver.cuCtxSynchronize)
-        self._arenas: dict[str, Arena] = {}
+        self._arenas = Arenas(partial(Arena if guarded else UnguardedArena, self.device.ordinal))
 
     def begin(self, job: Job) -> None:
         super().begin(job)
-        for arena in self._arenas.values():
-            arena.trim()
+        self._arenas.begin_job()
 
     def place(self, buffer: Buffer) -> int:
-        if buffer.name not in self._arenas:
-            self._arenas[buffer.name] = self._new_arena(self.device.ordinal)
-        return self._arenas[buffer.name].write(buffer)
+        return self._arenas.write(buffer)
 
     def read(self, buffer: Buffer) -> Bytes:
-        return self._arenas[buffer.name].read(buffer)
+        return self._arenas.in_use[buffer.name].read(buffer)
 
     def occupancy(self, entry: str, threads: int, shared_bytes: int) -> int:
         return self._module.occupancy(entry, threads, shared_bytes)
@@ -72,7 +68,8 @@ class GpuExecutor(Executor):
             headline = f"the driver rejects a TMA descriptor that CUTLASS's host code asks for ({error})"
             raise Failure(FailureKind.FAULT, headline, {"descriptor": str(tensor_map)}) from None
         # Our operands end where mapped memory ends, so most of them are such tensors.
-        mapped = max((arena.mapped_behind(tensor_map.address) for arena in self._arenas.values()), default=0)
+        arenas = self._arenas.in_use.values()
+        mapped = max((arena.mapped_behind(tensor_map.address) for arena in arenas), default=0)
         if self.device.capability in _BLACKWELL and mapped < _TMA_REACH:
             descriptor[_TMA_BIT // 8] &= ~(1 << _TMA_BIT % 8)
         return bytes(descriptor)

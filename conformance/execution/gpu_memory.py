@@ -1,5 +1,8 @@
 """GPU memory with nothing mapped behind it, so that a read past an operand is an error."""
 
+from collections import defaultdict
+from collections.abc import Callable
+
 import numpy as np
 from cuda.bindings import driver
 
@@ -12,6 +15,48 @@ from conformance.verdict import DoesNotFit
 _USUAL_ROOM, _MARGIN = 256 << 20, 256 << 20
 # Mapping is slow, so pages stay for the next buffer until there are this many.
 _PAGES_TO_KEEP = 64
+# Of the vast buffers of earlier jobs. One GEMM's two problems with far strides take less.
+_VAST_BYTES_TO_KEEP = 256 << 20
+
+
+def _is_vast(buffer: Buffer) -> bool:
+    return buffer.span + buffer.alignment > _USUAL_ROOM
+
+
+class Arenas:
+    """Finds each of a job's buffers an arena, which an earlier job has mostly mapped already.
+
+    A buffer whose lines lie gigabytes apart takes a page for each, and the next kernel's needs the same ones.
+    So such a vast buffer has an arena for its name and stride, which stays while there is room.
+    """
+
+    def __init__(self, new_arena: Callable[[], "Arena"]) -> None:
+        self._usual = defaultdict[str, Arena](new_arena)
+        self._vast = defaultdict[tuple[str, int], Arena](new_arena)
+        self.in_use = dict[str, Arena]()
+        """By the names of the job's buffers."""
+
+    def begin_job(self) -> None:
+        self.in_use = {}
+        while sum(arena.mapped_bytes for arena in self._vast.values()) > _VAST_BYTES_TO_KEEP:
+            self._vast.pop(next(iter(self._vast))).release()
+
+    def write(self, buffer: Buffer) -> int:
+        if _is_vast(buffer):
+            key = buffer.name, buffer.window_stride // _USUAL_ROOM
+            arena = self._vast[key]
+            # The last used comes last, and so stays longest.
+            self._vast[key] = self._vast.pop(key)
+        else:
+            arena = self._usual[buffer.name]
+        self.in_use[buffer.name] = arena
+        try:
+            return arena.write(buffer)
+        except (DoesNotFit, DriverError):
+            # A small GPU may lack the addresses or the memory that are only being kept.
+            for kept in set(self._vast.values()).difference(self.in_use.values()):
+                kept.release()
+            return arena.write(buffer)
 
 
 class Arena:
@@ -30,10 +75,9 @@ class Arena:
         self._mapped: set[int] = set()
         self._starts: list[int] = []
 
-    def trim(self) -> None:
-        """Gives back the addresses of a far buffer, which the next job's buffers may need."""
-        if len(self._reserved) > _USUAL_ROOM + 2 * _MARGIN:
-            self._release()
+    @property
+    def mapped_bytes(self) -> int:
+        return len(self._mapped) * self._page_bytes
 
     def mapped_behind(self, address: int) -> int:
         """How many bytes from `address` on have memory."""
@@ -48,7 +92,7 @@ class Arena:
         pointer = buffer.pointer_below(self._reserved.stop - _MARGIN)
         starts = self._starts = (pointer + buffer.window_starts).tolist()
         needed = {address for start in starts for address in range(start // page * page, start + size, page)}
-        if len(self._mapped | needed) > _PAGES_TO_KEEP:
+        if _is_vast(buffer) or len(self._mapped | needed) > _PAGES_TO_KEEP:
             self._unmap(self._mapped - needed)
         for address in needed - self._mapped:
             self._map(address)
@@ -62,21 +106,21 @@ class Arena:
             call(driver.cuMemcpyDtoH, window, start, window.size)
         return windows
 
+    def release(self) -> None:
+        self._unmap(self._mapped)
+        if self._reserved:
+            call(driver.cuMemAddressFree, self._reserved.start, len(self._reserved))
+        self._reserved = range(0)
+
     def _make_room(self, size: int) -> None:
         size = max(_USUAL_ROOM, size + -size % self._page_bytes) + 2 * _MARGIN
         if size > len(self._reserved):
-            self._release()
+            self.release()
             try:
                 start = int(call(driver.cuMemAddressReserve, size, 0, 0, 0))
             except DriverError as error:
                 raise DoesNotFit(f"{size / 2**30:,.1f} GiB of the GPU's addresses ({error})") from None
             self._reserved = range(start, start + size)
-
-    def _release(self) -> None:
-        self._unmap(self._mapped)
-        if self._reserved:
-            call(driver.cuMemAddressFree, self._reserved.start, len(self._reserved))
-        self._reserved = range(0)
 
     def _write_window(self, buffer: Buffer, window: int, address: int) -> None:
         call(driver.cuMemcpyHtoD, address, buffer.content[window], buffer.window_bytes)

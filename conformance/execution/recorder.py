@@ -5,6 +5,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
@@ -97,7 +98,11 @@ class Recorder:
 
     def ordinal(self) -> int:
         """CUTLASS remembers a kernel's occupancy until this changes, so each binary has its own."""
-        binary = (self._backend.device, *sorted(self._job.files.items()))
+        return self._ordinal
+
+    @cached_property
+    def _ordinal(self) -> int:
+        binary = (self._backend.device, *sorted(map(str, self._job.files.values())))
         with _LOCK:
             return self._library.ordinals.setdefault(binary, len(self._library.ordinals))
 

@@ -89,6 +89,7 @@ class Sandbox:
         # The package may be on the path only because pytest put the checkout there.
         paths = [str(Path(__file__).parents[2]), *sys.path]
         with theirs:
+            channel = Channel.offering_memory(ours)
             process = subprocess.Popen(
                 self._command(),
                 env=os.environ | {"PYTHONPATH": os.pathsep.join(paths), "OPENBLAS_NUM_THREADS": "1"},
@@ -96,7 +97,7 @@ class Sandbox:
                 process_group=0,  # Ctrl-C is the parent's to handle.
             )
         self._is_ready = False
-        return process, Channel(ours)
+        return process, channel
 
     def _receive(self, patience: float, limit: float) -> Any:
         assert self._child

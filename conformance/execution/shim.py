@@ -6,8 +6,9 @@ Python cannot come to differ.
 
 import ctypes
 import re
+import threading
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -56,6 +57,37 @@ def interface() -> tuple[Call, ...]:
     return tuple(calls)
 
 
+class _Harness:
+    """The struct of callbacks that a plan gets. Making it costs as much as a plan, so a thread keeps one."""
+
+    def __init__(self) -> None:
+        self._answers: object = None
+        self._errors = list[Exception]()
+        self._callbacks = [call.prototype(partial(self._answer, call)) for call in interface()]
+        addresses = (ctypes.cast(each, ctypes.c_void_p).value for each in self._callbacks)
+        self._struct = (ctypes.c_void_p * len(self._callbacks))(*addresses)
+
+    def serve(self, plan: Any, answers: object) -> bytes | None:
+        """Runs the plan, and returns its cause if it refuses. Raises what an answer raised."""
+        self._answers, self._errors = answers, []
+        refusal: bytes | None = plan(self._struct)
+        if self._errors:
+            raise self._errors[0]
+        return refusal
+
+    def _answer(self, call: Call, *given: Any) -> Any:
+        try:
+            values = [each.decode() if type(each) is bytes else each for each in given]
+            return getattr(self._answers, call.name)(**dict(zip(call.parameters, values, strict=True)))
+        except Exception as error:
+            # ctypes would print it and carry on. 1 is a value that the shim can divide by.
+            self._errors.append(error)
+            return 1
+
+
+_OF_THE_THREAD = threading.local()
+
+
 def call_plan(
     library: Path, symbol: str, answers: object, function: str = "", trace: Path | None = None
 ) -> None:
@@ -64,33 +96,14 @@ def call_plan(
     If the plan calls a user's `function`, the library is unloaded afterwards. That code may keep a workspace
     in a static variable, and the next problem has other memory. So is a library that is traced.
     """
-    errors: list[Exception] = []
-
-    def callback(call: Call) -> Any:
-        method = getattr(answers, call.name)
-
-        def guarded(*given: Any) -> Any:
-            try:
-                values = (each.decode() if isinstance(each, bytes) else each for each in given)
-                return method(**dict(zip(call.parameters, values, strict=True)))
-            except Exception as error:
-                # ctypes would print it and carry on. 1 is a value that the shim can divide by.
-                errors.append(error)
-                return 1
-
-        return call.prototype(guarded)
-
-    callbacks = list(map(callback, interface()))
-    harness = (ctypes.c_void_p * len(callbacks))(
-        *(ctypes.cast(each, ctypes.c_void_p).value for each in callbacks)
-    )
+    if not hasattr(_OF_THE_THREAD, "harness"):
+        _OF_THE_THREAD.harness = _Harness()
+    harness: _Harness = _OF_THE_THREAD.harness
     if function or trace:
         with loaded_once(library, trace) as loaded:
-            refusal = _plan_in(loaded, symbol)(harness)
+            refusal = harness.serve(_plan_in(loaded, symbol), answers)
     else:
-        refusal = _plan_function(library, symbol)(harness)
-    if errors:
-        raise errors[0]
+        refusal = harness.serve(_plan_function(library, symbol), answers)
     if refusal:
         cause = refusal.decode(errors="replace")
         if f'kLateFailure = "{cause}"' in _header():

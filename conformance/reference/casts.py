@@ -16,6 +16,8 @@ Values = NDArray[Any]
 
 _TF32_BITS = np.uint32(0xFFFFE000)
 _EXPONENT_BITS = np.uint64(0x7FF << 52)
+# Rounding passes over its values ten times, which is much quicker while they stay in the processor's cache.
+_ELEMENTS_IN_CACHE = 1 << 15
 
 
 def _library(element: Element) -> Any:
@@ -76,6 +78,17 @@ def round_to(element: Element, values: Values) -> Values:
     """To nearest, ties to even; ue8m0 goes up. Floats over 8 bits overflow, and all other types saturate."""
     if np.iscomplexobj(values):
         return round_to(element, components(values)).view(np.complex128)[..., 0]
+    if np.size(values) <= _ELEMENTS_IN_CACHE:
+        return _round_part(element, values)
+    flat = values.ravel()
+    rounded = np.empty(flat.shape)
+    for start in range(0, flat.size, _ELEMENTS_IN_CACHE):
+        part = slice(start, start + _ELEMENTS_IN_CACHE)
+        rounded[part] = _round_part(element, flat[part])
+    return rounded.reshape(values.shape)
+
+
+def _round_part(element: Element, values: Values) -> Values:
     lowest, highest = limits(element)
     if element.is_integer:
         saturated: Values = np.clip(np.rint(values), lowest, highest) + 0.0

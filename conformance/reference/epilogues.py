@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from conformance.reference.accumulation import ErrorRate
 from conformance.reference.activations import STEEPEST_SLOPE, activate, activation_error
 from conformance.reference.casts import Values, limits, round_to, smallest_step, unit_roundoff
 from conformance.reference.expectation import Expectation
-from conformance.reference.sums import Sum, SumError, size_of
+from conformance.reference.sums import Sum, SumError, largest_size, size_of
 
 
 class EpilogueResult(ABC):
@@ -93,7 +93,7 @@ class Combination(EpilogueResult):
     @cached_property
     def source_term(self) -> Values:
         # As in BLAS, beta = 0 means that C is not read.
-        return self.beta * self.c if self.beta else np.zeros_like(self.c)
+        return self.beta * self.c if self.beta else np.broadcast_to(self.c.dtype.type(), self.c.shape)
 
     @cached_property
     def linear(self) -> Values:
@@ -101,11 +101,11 @@ class Combination(EpilogueResult):
         return self.product_term + self.source_term
 
     def is_exact(self) -> bool:
-        return self.sum.is_exact() and self._holds(self.epilogue.compute, float(size_of(self.product).max()))
+        return self.sum.is_exact() and self._holds(self.epilogue.compute, largest_size(self.product))
 
     def partials_are_exact(self) -> bool:
         """Whether D's type holds the result of any part of K, as serial split-K needs."""
-        return self._holds(self.epilogue.output, self.sum.largest_partial)
+        return self.sum.partials_satisfy(partial(self._holds, self.epilogue.output))
 
     def exact(self) -> Expectation:
         epilogue = self.epilogue
@@ -161,7 +161,7 @@ class Combination(EpilogueResult):
 
     def _holds(self, element: Element, largest_sum: float) -> bool:
         """Whether `element` holds any integer up to `largest_sum`, and every step of the epilogue on it."""
-        largest = size_of(self.alpha) * largest_sum + float(size_of(self.source_term).max())
+        largest = size_of(self.alpha) * largest_sum + largest_size(self.source_term)
         parts = (part for scalar in (self.alpha, self.beta) for part in (scalar.real, scalar.imag))
         step = 1 / max(Fraction(part).denominator for part in parts)
         return bool(

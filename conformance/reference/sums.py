@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from math import inf
 
 import numpy as np
 
@@ -43,7 +44,16 @@ class Sum(ABC):
 
     def is_exact(self) -> bool:
         """For integer operands: whether the accumulator holds every partial sum, in any order of adding."""
-        return bool(self.largest_partial < 2**self.accumulator.precision)
+        return self.partials_satisfy(lambda size: size < 2**self.accumulator.precision)
+
+    def partials_satisfy(self, is_small: Callable[[float], bool]) -> bool:
+        """Whether `largest_partial` does. A cheap ceiling mostly settles that, and saves a second product."""
+        return bool(is_small(self._ceiling) or is_small(self.largest_partial))
+
+    @property
+    def _ceiling(self) -> float:
+        """Any number that `largest_partial` does not exceed."""
+        return inf
 
     @cached_property
     def largest_partial(self) -> float:
@@ -76,6 +86,13 @@ class SumError:
 
     share: float
     partial_sums: Values
+
+
+def largest_size(values: Values) -> float:
+    """The maximum of `size_of`, with no array of sizes for real values."""
+    if np.iscomplexobj(values):
+        return float(size_of(values).max(initial=0))
+    return float(np.maximum(values.max(initial=0), -values.min(initial=0)))
 
 
 def size_of(values: Values | complex) -> Values:

@@ -109,7 +109,8 @@ class CaseRun:
         kernel = self._family.as_built(case.kernel, facts, environment.tools.cutlass.release)
         if target and (missing := kernel.missing_from(target)):
             raise NotOffered(f"{target} has no {missing}")
-        self._policy.learn(kernel)
+        if kernel is not case.kernel:
+            self._policy.learn(kernel)
         device = self.device = self._choose_device(facts)
         self._built = BuiltKernel(self._family, kernel, case.kernel.symbol, binary, shim, device, environment)
         return BuildFacts(facts, device.multiprocessors, device.most_blocks(facts))

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, ClassVar
 
 ProblemClasses = Mapping[str, Callable[[Any], bool]]
@@ -59,7 +59,13 @@ class Problem:
 
     @property
     def classes(self) -> frozenset[str]:
-        return frozenset(name for name, holds in self.CLASSES.items() if holds(self))
+        return _classes_of(self)
+
+
+@lru_cache(maxsize=256)
+def _classes_of(problem: Problem) -> frozenset[str]:
+    """A case asks several times for each of its problems."""
+    return frozenset(name for name, holds in problem.CLASSES.items() if holds(problem))
 
 
 @dataclass(frozen=True)

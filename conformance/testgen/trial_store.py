@@ -11,15 +11,17 @@ from conformance.testgen.family import AnyFamily
 from conformance.testgen.problem import Problem
 from conformance.testgen.trial import Trial
 
-# Of operands as the device holds them. With their references they take about ten times as much.
+# For trials that were not drawn ahead. It counts operands as the device holds them, and with their
+# references they take about ten times as much.
 _MOST_BYTES = 8 << 20
+_THREADS_FOR_LARGE_ONES = 3
 
 
 class TrialStore:
     """Makes the trials of one kernel at a time, each from a seed that any process derives alike.
 
-    Small ones are kept until another kernel comes, because the next case is usually the same kernel under the
-    other compiler.
+    They are kept until another kernel comes, because the next case is usually the same kernel under the other
+    compiler. Of those that are drawn on demand, such as a user's shapes, only small ones are.
     """
 
     def __init__(self, seed: int) -> None:
@@ -27,11 +29,11 @@ class TrialStore:
         self._owner: object = None
         self._trials, self._room = dict[Problem, Trial](), _MOST_BYTES
         self._ahead = dict[Problem, Future[Trial]]()
-        # Problems that are sized by the device are large and come last, so they have a thread of their own.
-        self._threads = {is_large: ThreadPoolExecutor(1) for is_large in (False, True)}
+        # Large problems come last and have threads of their own. NumPy lets those work side by side.
+        self._threads = {False: ThreadPoolExecutor(1), True: ThreadPoolExecutor(_THREADS_FOR_LARGE_ONES)}
 
     def draw_ahead(self, family: AnyFamily, kernel: Kernel, problems: Iterable[Problem]) -> None:
-        """Their trials take memory until `get` asks for them, or another kernel comes."""
+        """Their trials take memory until another kernel comes."""
         self._turn_to(kernel)
         for problem in problems:
             if problem not in self._trials and problem not in self._ahead:
@@ -42,8 +44,9 @@ class TrialStore:
         self._turn_to(kernel)
         if trial := self._trials.get(problem):
             return trial
-        begun = self._ahead.pop(problem, None)
-        trial = begun.result() if begun else self._draw(family, kernel, problem)
+        if begun := self._ahead.get(problem):
+            return begun.result()
+        trial = self._draw(family, kernel, problem)
         if (size := sum(buffer.lines.size for buffer in trial.buffers.values())) <= self._room:
             self._trials[problem] = trial
             self._room -= size

@@ -7,7 +7,7 @@ import numpy as np
 
 from conformance.elements import Element
 from conformance.reference.casts import Values
-from conformance.reference.sums import Sum, Transform
+from conformance.reference.sums import Sum, Transform, largest_size
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +53,11 @@ class GemmSum(Sum):
     def _factors(self) -> tuple[Values, Values]:
         a, b = (x.conj() if wanted else x for x, wanted in zip((self.a, self.b), self.conjugate, strict=True))
         return self.scales.apply(a, b) if self.scales else (a, b)
+
+    @cached_property
+    def _ceiling(self) -> float:
+        a, b = self._factors
+        return (1 + self.accumulator.is_complex) * int(a.shape[-1]) * largest_size(a) * largest_size(b)
 
     def _of(self, transform: Transform) -> Values:
         a, b = map(transform, self._factors)
