@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from conformance.arch import Target
 from conformance.testgen.registry import parse_kernel
 from conformance.toolchain.batching import Group, divide
-from conformance.toolchain.builder import plan_batches
 from conformance.toolchain.compilation import Unit
 from conformance.toolchain.compilers import Nvcc, Nvrtc
 from conformance.toolchain.diagnostics import first_error
+from conformance.toolchain.schedule import plan_batches
 from conformance.verdict import Failure
 from tests.tiny import TOOLKIT, Project
 

@@ -4,6 +4,7 @@ import argparse
 import os
 import re
 import sys
+from importlib.metadata import version
 from itertools import pairwise
 from pathlib import Path
 from typing import NoReturn
@@ -24,8 +25,9 @@ class _Parser(argparse.ArgumentParser):
 
 def _parser() -> _Parser:
     parser = _Parser(prog="conformance", description="Builds, runs and checks CUTLASS kernels.")
+    parser.add_argument("--version", action="version", version=f"%(prog)s {version('conformance')}")
     add_command = parser.add_subparsers(dest="command", required=True).add_parser
-    add_command("run", help="run [NAME...] [pytest options]: test the shipped suites, or any named kernels")
+    add_command("run", help="test the shipped suites, or any named kernels")
     add_command("coverage", help="say which headers and lines a selection of cases reaches")
 
     listing = add_command("list", help="print the names of the shipped cases")
@@ -135,6 +137,40 @@ def _parser() -> _Parser:
     return parser
 
 
+def _run_parser() -> _Parser:
+    """Only for the help. pytest reads the arguments."""
+    parser = _Parser(
+        prog="conformance run",
+        usage="%(prog)s [NAME...] [options]",
+        description="Builds kernels with nvcc and NVRTC, runs them, and checks them against a reference.",
+        epilog="Every other option of pytest works too. The exit code is 0 for a pass, 1 for a failure or a "
+        "run that proves nothing, 2 if interrupted, 4 for bad usage, and 5 if nothing is selected.",
+    )
+    parser.add_argument(
+        "names",
+        nargs="*",
+        metavar="NAME",
+        help="a kernel or a case as `conformance list` prints it, or a name or pattern of CUTLASS's "
+        "profiler (default: the shipped suites)",
+    )
+    add = parser.add_argument_group("which cases").add_argument
+    add("-k", metavar="EXPRESSION", help="those whose names match, such as 'SM80 and not nvrtc'")
+    add("-m", metavar="MARKER", help="""those with exact fields, such as 'kernel(a="f16", arch=90)'""")
+    add("--collect-only", action="store_true", help="list them, and run nothing")
+    options.add_options(add, *(selecting := ("level", "compilers", "shard", "resume", "changed_from")))
+    add = parser.add_argument_group("where, and with what").add_argument
+    options.add_options(add, *(placing := ("run_on", "cutlass", "cuda_home", "target", "kernel_cache")))
+    add("-n", metavar="N|auto", help="pytest-xdist's workers, which take all GPUs in turn; 0 is one process")
+    add = parser.add_argument_group("what is reported").add_argument
+    add("--junitxml", metavar="FILE", help="write the results there, for CI and `conformance report`")
+    add("-x", action="store_true", help="stop at the first failure")
+    add("-v", action="store_true", help="print a line for each case")
+    options.add_options(add, *(reporting := ("shrink_time", "locate", "known_issues")))
+    rest = [name for name in options.NAMES if name not in (*selecting, *placing, *reporting)]
+    options.add_options(parser.add_argument_group("what a case runs").add_argument, *rest)
+    return parser
+
+
 def _coverage_parser() -> _Parser:
     parser = _Parser(
         prog="conformance coverage",
@@ -162,6 +198,9 @@ def _split_names(arguments: list[str]) -> tuple[list[str], list[str]]:
 
 
 def _dispatch(arguments: list[str]) -> int:
+    if arguments[:1] == ["run"] and {"-h", "--help"}.intersection(arguments):
+        _run_parser().print_help()
+        return 0
     if arguments[:1] == ["run"]:
         return commands.run(*_split_names(arguments[1:]))
     if arguments[:1] == ["coverage"]:

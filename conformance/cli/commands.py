@@ -2,7 +2,6 @@
 
 import argparse
 import math
-import os
 import re
 import uuid
 from collections.abc import Callable
@@ -74,14 +73,27 @@ def coverage(given: argparse.Namespace, names: list[str], pytest_arguments: list
     return measure(selecting.cases, selecting.environment, given)
 
 
+class _IdsFromThePackage:
+    """pytest would print each id as a path from the working folder to wherever the package is installed."""
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        config: Any = session.config
+        config.cwd_relative_nodeid = lambda nodeid: nodeid
+        if terminal := config.pluginmanager.get_plugin("terminalreporter"):
+            terminal.startpath = config.rootpath
+
+
 def _pytest(names: list[str], arguments: list[str], *plugins: object) -> int:
     suites = suites_folder()
     files = map(str, [suites, *suite_files_of_families()])
     # No configuration or conftest.py of the working folder has a say.
-    isolation = ["-c", os.devnull, f"--rootdir={suites.parent}", "--noconftest", "-p", "conformance.plugin"]
-    settings = ["-o", "python_files=*.py", "-o", f"cache_dir={Path('.pytest_cache').absolute()}"]
+    isolation = ["-c", str(Path(__file__).with_name("run.ini")), f"--rootdir={suites.parent}", "--noconftest"]
+    settings = ["-p", "conformance.plugin", "-o", f"cache_dir={Path('.pytest_cache').absolute()}"]
     kernels = [f"--kernel={name}" for name in names]
-    return pytest.main([*files, *isolation, *settings, *kernels, *arguments], plugins)
+    return pytest.main(
+        [*files, *isolation, *settings, *kernels, *arguments], [*plugins, _IdsFromThePackage()]
+    )
 
 
 def _shipped_kernels(settings: Settings) -> list[Kernel]:

@@ -4,12 +4,11 @@ import os
 import signal
 import socket
 import subprocess
-import sys
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from conformance.execution.channel import HUNG_UP, Channel
+from conformance.execution.children import module_command, start_child
 from conformance.execution.device import Device
 from conformance.execution.plan import Job, Outputs
 from conformance.verdict import SENT_SIGNALS, CannotRun, Failure, FailureKind, MachineTrouble
@@ -38,6 +37,10 @@ class Sandbox:
     def warm_up(self) -> None:
         """Lets the child start while the caller does other work. Otherwise it starts with the first job."""
         self._child = self._child or self._start()
+
+    def wait_until_warm(self) -> None:
+        if self._child:
+            self._ready_channel()
 
     def run(self, job: Job) -> list[Outputs]:
         try:
@@ -82,20 +85,13 @@ class Sandbox:
         self.close()
 
     def _command(self) -> list[str]:
-        return [sys.executable, "-P", "-m", "conformance.execution.child", self._executor]
+        return module_command("conformance.execution.child", self._executor)
 
     def _start(self) -> tuple[subprocess.Popen[bytes], Channel]:
         ours, theirs = socket.socketpair()
-        # The package may be on the path only because pytest put the checkout there.
-        paths = [str(Path(__file__).parents[2]), *sys.path]
         with theirs:
             channel = Channel.offering_memory(ours)
-            process = subprocess.Popen(
-                self._command(),
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(paths), "OPENBLAS_NUM_THREADS": "1"},
-                stdin=theirs.fileno(),
-                process_group=0,  # Ctrl-C is the parent's to handle.
-            )
+            process = start_child(self._command(), theirs)
         self._is_ready = False
         return process, channel
 

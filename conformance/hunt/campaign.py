@@ -15,10 +15,10 @@ from conformance.execution.device import Device
 from conformance.hunt import summary
 from conformance.hunt.lots import Lots
 from conformance.hunt.name_filter import NameFilter
-from conformance.hunt.outcome import Ending, Outcome
 from conformance.hunt.pipeline import Pipeline
 from conformance.hunt.results import Results
 from conformance.hunt.workers import Workers
+from conformance.runners.outcome import Ending, Outcome
 from conformance.running.environment import Environment
 from conformance.running.settings import Settings
 from conformance.testgen.cases import Case

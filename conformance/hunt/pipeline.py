@@ -9,8 +9,8 @@ from pathlib import Path
 
 import psutil
 
-from conformance.hunt.outcome import Outcome
 from conformance.hunt.workers import Workers
+from conformance.runners.outcome import Outcome
 from conformance.running.environment import Environment
 from conformance.testgen.cases import Case
 from conformance.toolchain.compilation import Batch, Unit

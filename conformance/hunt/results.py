@@ -8,8 +8,8 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement
 
 from conformance.errors import UsageError
-from conformance.hunt.outcome import Ending, Outcome
 from conformance.reporting.journal import Journal
+from conformance.runners.outcome import Ending, Outcome
 from conformance.testgen.cases import Case
 from conformance.verdict import MachineTrouble
 

@@ -5,9 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from conformance.hunt.causes import shared_by
-from conformance.hunt.outcome import Ending, Outcome
 from conformance.hunt.results import Results
 from conformance.reporting.summary import count_of_cases, summarise
+from conformance.runners.outcome import Ending, Outcome
 from conformance.running.problem_sources import RANDOM, RANDOM_LEFT_OUT
 from conformance.testgen.cases import Case
 from conformance.testgen.trial import describe

@@ -3,7 +3,6 @@
 The command imports this package before pytest does, so pytest must not try to: PYTEST_DONT_REWRITE
 """
 
-import gc
 import os
 import uuid
 from collections.abc import Generator, Iterator
@@ -13,24 +12,24 @@ from functools import partial
 from typing import Any
 
 import pytest
-from threadpoolctl import threadpool_limits
 
-from conformance.allocator import keep_freed_memory
 from conformance.errors import UsageError
 from conformance.plugin import scale_out
 from conformance.plugin.admission import Admission
 from conformance.plugin.changed import ChangedFrom
 from conformance.plugin.collection import (
-    DROPPED,
     EARLIER_RUN,
     ENVIRONMENT,
     NAMED_CASES,
     CaseItem,
     NamedCases,
+    notes_on_sweeps,
     suite_items,
     with_ported_cases,
 )
 from conformance.plugin.journaling import Journaling, open_journal, open_journal_for
+from conformance.plugin.overlap import Overlap, wait_for_a_build
+from conformance.plugin.progress import progress_of
 from conformance.plugin.resuming import EarlierRun
 from conformance.reporting.junit import MACHINE_ERROR
 from conformance.reporting.summary import summarise
@@ -85,7 +84,10 @@ def pytest_configure(config: pytest.Config) -> None:
             journal = open_journal(getattr(option, "xmlpath", None), option.resume)
             config.pluginmanager.register(Journaling(config, journal))
         settings = replace(options.read_settings(option), worker=scale_out.worker_number(config))
-        environment = Environment(settings, worker["testrunuid"] if worker else uuid.uuid4().hex)
+        progress = progress_of(config)
+        environment = Environment(
+            settings, worker["testrunuid"] if worker else uuid.uuid4().hex, progress.say
+        )
         issues = environment.issues
         config.stash[NAMED_CASES] = [
             case for name in option.kernel for case in parse_cases(name, settings.compilers, issues)
@@ -104,6 +106,7 @@ def pytest_configure(config: pytest.Config) -> None:
         selection = scale_out.Selection(config, settings.shard)
         if settings.changed_from and not (option.help or option.markers):
             config.pluginmanager.register(ChangedFrom(config, environment, selection))
+    config.pluginmanager.register(Overlap(config, environment, progress))
     config.pluginmanager.register(selection)
     config.pluginmanager.register(Admission(config, selection))
 
@@ -138,7 +141,7 @@ def pytest_make_collect_report(collector: pytest.Collector) -> pytest.CollectRep
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
-    items[:] = with_ported_cases(items)
+    items[:] = sorted(with_ported_cases(items), key=wait_for_a_build)
 
 
 def pytest_exception_interact(
@@ -150,29 +153,13 @@ def pytest_exception_interact(
         report.longrepr = f"{node.nodeid}:{lines[-1] if lines else 1}: {call.excinfo.value}"
 
 
-def pytest_report_collectionfinish(config: pytest.Config) -> list[str]:
-    return [f"sweeps dropped {count}: {rule}" for rule, count in config.stash.get(DROPPED, {}).items()]
+def pytest_report_collectionfinish(config: pytest.Config, items: list[pytest.Item]) -> list[str]:
+    return notes_on_sweeps(config, items)
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_runtestloop(session: pytest.Session) -> Generator[None, object, object]:
-    """Builds every selected case before the first one runs, because batches are far cheaper."""
-    config = session.config
-    cases = [item.case for item in session.items if isinstance(item, CaseItem) and not item.earlier_result]
-    will_abort = session.testsfailed and not config.option.continue_on_collection_errors
-    environment = config.stash[ENVIRONMENT]
-    if not cases or will_abort or config.option.collectonly:
-        environment.close()
-        return (yield)
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtestloop() -> Generator[None, object, object]:
     with _short_errors():
-        environment.warm_up()
-        # A quick check builds round by round.
-        environment.build_ahead(() if environment.settings.changed_from else cases)
-    keep_freed_memory()
-    # Modules and items live to the end, and the collector would walk them again and again.
-    gc.freeze()
-    # The references are small, and BLAS threads in every worker would only fight for the cores.
-    with threadpool_limits(1), _short_errors():
         return (yield)
 
 

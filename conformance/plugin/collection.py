@@ -1,6 +1,7 @@
 """Cases as pytest items."""
 
 import os
+import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -11,31 +12,31 @@ import pytest
 from conformance.errors import UsageError, unknown
 from conformance.kernels.kernel import Kernel
 from conformance.plugin.resuming import EarlierRun
-from conformance.reporting.failure_text import explain_failure
-from conformance.reporting.junit import MACHINE_ERROR, RESUMED, Result, Status
-from conformance.running.case_run import CaseRun
+from conformance.reporting.junit import RESUMED, Result, Status
+from conformance.runners.outcome import Ending, Outcome, outcome_of_test
 from conformance.running.environment import Environment
 from conformance.testgen.cases import Case, cases_of
 from conformance.testgen.registry import family_of, problem_classes
 from conformance.testgen.suite import Level, Suite
-from conformance.verdict import CannotRun, Failure, KnownFailure, MachineTrouble, NotOffered
 
 ENVIRONMENT = pytest.StashKey[Environment]()
 NAMED_CASES = pytest.StashKey[list[Case]]()
 EARLIER_RUN = pytest.StashKey[EarlierRun]()
 SUITES = pytest.StashKey[list[Suite]]()
 """All that were collected, of any level."""
-DROPPED = pytest.StashKey[Counter[str]]()
 _NAMED = pytest.StashKey[dict[str, Kernel]]()
 _COLLECTED = pytest.StashKey[set[Case]]()
 
 
 class CaseItem(pytest.Item):
-    """One case as a pytest test. It turns each way in which a `CaseRun` can end into pytest's outcome."""
+    """One case as a pytest test. It turns each way in which the case can end into pytest's outcome."""
 
     def __init__(self, *, case: Case, **arguments: Any) -> None:
         super().__init__(**arguments)
         self.case = case
+        self.ran_ahead: tuple[Outcome, str] | None = None
+        """If a runner had the case: how it ended, and what it printed."""
+        self.seconds_ahead = 0.0
         self.add_marker(pytest.mark.kernel(**case.kernel.keywords(), compiler=case.compiler))
 
     @property
@@ -61,29 +62,20 @@ class CaseItem(pytest.Item):
             raise pytest.skip.Exception(result.text, _use_item_location=True)
 
     def _run(self) -> None:
-        run = CaseRun(self.case, self.config.stash[ENVIRONMENT])
-        try:
-            run.run()
-        except Failure as failure:
-            run.properties["failure"] = failure.kind.value
-            run.properties |= {"mismatch_map": failure.picture} if failure.picture else {}
-            environment, node = self.config.stash[ENVIRONMENT], f"{os.path.relpath(self.path)}::{self.name}"
-            text, _ = explain_failure(failure, run, environment, node)
-            raise pytest.fail.Exception(text, pytrace=False) from None
-        except (MachineTrouble, MemoryError) as trouble:
-            cause = str(trouble) if isinstance(trouble, MachineTrouble) else "the host is out of memory"
-            run.properties[MACHINE_ERROR] = cause
-            text = f"trouble with the machine, which says nothing about the kernel: {cause}"
-            raise pytest.fail.Exception(text, pytrace=False) from None
-        except KnownFailure as known:
-            raise pytest.xfail.Exception(str(known)) from None
-        except CannotRun as need:
-            raise pytest.skip.Exception(f"compiled, not run: needs {need}", _use_item_location=True) from None
-        except NotOffered as cause:
-            run.properties["not_built"] = str(cause)
-            raise pytest.skip.Exception(f"not built: {cause}", _use_item_location=True) from None
-        finally:
-            self.user_properties[:] = run.properties.items()
+        if self.ran_ahead:
+            (outcome, printed), self.ran_ahead = self.ran_ahead, None
+            self.seconds_ahead = outcome.seconds
+            print(printed, end="", file=sys.stderr)
+        else:
+            node = f"{os.path.relpath(self.path)}::{self.name}"
+            outcome = outcome_of_test(self.case, self.config.stash[ENVIRONMENT], node)
+        self.user_properties[:] = outcome.properties.items()
+        if outcome.ending in (Ending.FAILED, Ending.TROUBLE):
+            raise pytest.fail.Exception(outcome.text, pytrace=False)
+        if outcome.ending is Ending.KNOWN:
+            raise pytest.xfail.Exception(outcome.text)
+        if outcome.ending is Ending.SKIPPED:
+            raise pytest.skip.Exception(outcome.text, _use_item_location=True)
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
         if isinstance(excinfo.value, pytest.fail.Exception):
@@ -109,10 +101,22 @@ def suite_items(parent: pytest.Collector, suite: Suite) -> list[CaseItem]:
         return []
     for kernel in suite.kernels:
         _check_kernel(parent.config, kernel)
-    parent.config.stash.setdefault(DROPPED, Counter()).update(suite.dropped)
     return list(
         _items(parent, cases_of(suite.kernels, settings.level, settings.compilers, environment.issues))
     )
+
+
+def notes_on_sweeps(config: pytest.Config, selected: Iterable[pytest.Item]) -> list[str]:
+    """What was dropped from the sweeps that have a selected kernel."""
+    kernels = {item.case.kernel for item in selected if isinstance(item, CaseItem)}
+    level = config.stash[ENVIRONMENT].settings.level
+    suites = (suite for suite in config.stash.get(SUITES, []) if level.includes(suite.level))
+    # A sweep that lost every kernel counts as selected if its suite is.
+    sweeps = (
+        each for suite in suites for each in suite.sweeps if kernels.intersection(each or suite.kernels)
+    )
+    dropped = sum((sweep.dropped for sweep in sweeps), Counter[str]())
+    return [f"sweeps dropped {count}: {rule}" for rule, count in dropped.items()]
 
 
 def with_ported_cases(items: Iterable[pytest.Item]) -> Iterator[pytest.Item]:

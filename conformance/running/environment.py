@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +35,7 @@ from conformance.toolchain.compilers import Compiler, ShimCompiler
 from conformance.toolchain.demangling import address_of
 from conformance.toolchain.headers import NEWEST_CUTLASS, UTILITIES, find_cutlass
 from conformance.toolchain.instruments import PLAIN, WHOLE, Kit
+from conformance.toolchain.processes import ProcessGroup
 from conformance.toolchain.snapshot import Snapshot
 from conformance.toolchain.toolkit import NEWEST_CUDA, find_host_compiler, find_toolkit
 from conformance.toolchain.tools import Tools
@@ -83,6 +84,10 @@ class Environment:
         if "run_on" not in changes:
             other.device = self.device
         return other
+
+    def copier(self) -> Callable[[], "Environment"]:
+        """Can be pickled, and makes one for the same run that has these tools and this device already."""
+        return partial(_copy, self.settings, self._run, self.tools, self.device)
 
     def on_the_cpu(self, kit: Kit, is_quiet: bool = False) -> "Environment":
         """One that builds for the same target, and runs on the CPU if this one runs at all."""
@@ -173,6 +178,10 @@ class Environment:
         if self.device and self.device.compute_mode is ComputeMode.DEFAULT and not self.settings.sanitize:
             self.sandbox(self.device).warm_up()
 
+    def wait_until_warm(self) -> None:
+        for sandbox in self._sandboxes.values():
+            sandbox.wait_until_warm()
+
     def sanitizer_on(self, device: Device | None) -> str | None:
         return self.settings.sanitize if device and device.is_gpu else None
 
@@ -211,18 +220,29 @@ class Environment:
         kernel = case.kernel.knowing_host_code(built.read_from_binary, entries)
         return self.units(replace(case, kernel=kernel))[0]
 
-    def build_ahead(self, cases: Iterable[Case]) -> None:
+    def build_ahead(self, cases: Iterable[Case], in_background: ProcessGroup | None = None) -> None:
         """Builds all that the cases need, on all cores. Each case reports its own errors when it runs."""
         offered = [case for case in cases if not self.obstacle(case)]
-        # Until its host code is built, nothing says which kernels such a binary must hold.
-        self.builder.build(
-            unit for case in offered for unit in self.units(case)[case.kernel.has_one_source :]
-        )
+        self.builder.build((unit for case in offered for unit in self._first_units(case)), in_background)
         binaries = []
         for case in (case for case in offered if case.kernel.learns_from_host_code):
             with suppress(Failure, MachineTrouble):
                 binaries.append(self.binary_of(case))
-        self.builder.build(binaries)
+        self.builder.build(binaries, in_background)
+
+    def is_built(self, case: Case) -> bool:
+        """Whether `build_ahead` has nothing more to do for it."""
+        if self.obstacle(case):
+            return True
+        if not all(map(self.builder.has_ended, self._first_units(case))):
+            return False
+        with suppress(Failure, MachineTrouble):
+            return not case.kernel.learns_from_host_code or self.builder.has_ended(self.binary_of(case))
+        return True
+
+    def _first_units(self, case: Case) -> tuple[Unit, ...]:
+        # Until a user's host code is built, nothing says which kernels the binary must hold.
+        return self.units(case)[case.kernel.has_one_source :]
 
     def obstacle(self, case: Case) -> str | None:
         """Why the case cannot even be built with these tools, through no fault of theirs."""
@@ -310,6 +330,12 @@ class Environment:
         if self._wanted_target and kernel.builds_for(self._wanted_target):
             return self._wanted_target
         return Target.native(max(kernel.arch, self.tools.toolkit.capabilities[0]))
+
+
+def _copy(settings: Settings, run: str, tools: Tools, device: Device | None) -> Environment:
+    environment = Environment(settings, run)
+    environment.tools, environment.device = tools, device
+    return environment
 
 
 def _report_progress(line: str) -> None:

@@ -123,6 +123,7 @@ _OPTIONS: dict[str, tuple[Callable[[str], object], str, str]] = {
         "runs kernels under compute-sanitizer",
     ),
 }
+NAMES = tuple(_OPTIONS)
 _REPEATABLE = {"known_issues"}
 _VARIABLES = {"cutlass": "CUTLASS_PATH", "cuda_home": "CUDA_HOME"}
 
@@ -133,7 +134,7 @@ def _flag(name: str) -> str:
 
 def add_options(add: Callable[..., object], *names: str) -> None:
     """Declares the named options, or all. `add` is argparse's add_argument or pytest's addoption."""
-    for name in names or _OPTIONS:
+    for name in names or NAMES:
         _, placeholder, help_text = _OPTIONS[name]
         add(
             _flag(name),

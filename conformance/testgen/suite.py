@@ -123,7 +123,11 @@ class Suite:
 
     @property
     def dropped(self) -> Counter[str]:
-        return sum((member.dropped for member in self._members if isinstance(member, Sweep)), Counter())
+        return sum((each.dropped for each in self.sweeps), Counter())
+
+    @property
+    def sweeps(self) -> list[Sweep]:
+        return [member for member in self._members if isinstance(member, Sweep)]
 
 
 def _flatten(member: Any) -> Iterator[Kernel | Sweep]:

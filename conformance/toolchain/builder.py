@@ -3,40 +3,30 @@
 import math
 import os
 import time
-from collections import defaultdict
+from collections import deque
 from collections.abc import Callable, Iterable
-from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from pathlib import Path
 
+from filelock import Timeout
+
 from conformance.kernels.entry_points import MAIN
 from conformance.kernels.source import FILE_OF_SIDE, facts_tag
-from conformance.toolchain.batching import Group, divide
 from conformance.toolchain.cache import READS, BuildError, Cache, Entry, make_key
 from conformance.toolchain.compilation import Batch, Compilation, Killed, Unit, compile_batch
 from conformance.toolchain.compilers import SOURCE_FILE
 from conformance.toolchain.diagnostics import asked_from, first_error
 from conformance.toolchain.processes import ProcessGroup, TookTooLong, TookTooMuchMemory
 from conformance.toolchain.readback import EntryPoints, read_facts, read_resources, read_unknown_kernels
+from conformance.toolchain.schedule import BuildProgress, Pace, plan_batches, plan_for_early_results
 from conformance.toolchain.snapshot import ABSENT
 from conformance.verdict import Failure, FailureKind, MachineTrouble
 
-_SECONDS_BETWEEN_REPORTS = 15
+_SECONDS_BETWEEN_REPORTS, _SECONDS_BETWEEN_LOOKS = 15, 2
 _TRIES_ON_MOVING_FILES = 3
 
-
-def plan_batches(units: Iterable[Unit], cores: int) -> list[Batch]:
-    alike: dict[object, Batch] = defaultdict(list)
-    for unit in units:
-        alike[unit.recipe, unit.kernel.build_weight].append(unit)
-    members = list(alike.values())
-    return [members[index][span] for index, span in divide(list(map(_group, members)), cores)]
-
-
-def _group(units: Batch) -> Group:
-    compiler, weight = units[0].compiler, units[0].kernel.build_weight
-    seconds = [unit.kernel.build_effort * compiler.seconds_for_each for unit in units]
-    return Group(compiler.largest_batch // weight, compiler.seconds_to_start, seconds)
+_Plan = Callable[[list[Unit], int], list[Batch]]
 
 
 class Builder:
@@ -58,6 +48,8 @@ class Builder:
         self._fingerprints: dict[tuple[str, Path], str] = {}
         self._hopeless: dict[str, str] = {}
         """By a compiler's name, why no further batch is worth starting."""
+        self.watch: Callable[[BuildProgress], None] | None = None
+        """If set, it hears how far a build has come, in place of `report`."""
 
     def get(self, unit: Unit) -> Entry:
         self.build([unit])
@@ -72,8 +64,16 @@ class Builder:
         details["compiler"] = f"{unit.compiler.name} {unit.compiler.version}"
         raise Failure(FailureKind.COMPILE, headline, details)
 
-    def build(self, units: Iterable[Unit]) -> None:
-        """Of the workers that ask for the same units, one builds on all cores while the others wait."""
+    def has_ended(self, unit: Unit) -> bool:
+        """Whether `get` would answer with no build."""
+        return not self._is_missing(unit)
+
+    def build(self, units: Iterable[Unit], in_background: ProcessGroup | None = None) -> None:
+        """Of the workers that ask for the same units, one builds on all cores while the others wait.
+
+        A build `in_background` serves the first units first, and cancelling that group ends it.
+        """
+        processes = in_background or ProcessGroup(self._compile_timeout)
         wanted = {unit.key: unit for unit in units}
         if not any(map(self._is_missing, wanted.values())):
             return
@@ -82,13 +82,15 @@ class Builder:
         lock = self._cache.lock(make_key(*sorted(trees), *sorted(wanted)))
         try:
             self._cache.check_writable()
-            lock.acquire()
+            lock.acquire(cancel_check=lambda: processes.is_cancelled)
+        except Timeout:
+            raise CancelledError from None
         except OSError as error:
             self._fail(filter(self._is_missing, wanted.values()), self._cannot_store(error))
             return
         try:
             if missing := list(filter(self._is_missing, wanted.values())):
-                self._build_all(missing)
+                self._build_all(missing, processes, plan_for_early_results if in_background else plan_batches)
         finally:
             lock.release()
 
@@ -108,25 +110,42 @@ class Builder:
     def _is_missing(self, unit: Unit) -> bool:
         return not (self._find(unit) or self._error_of(unit))
 
-    def _build_all(self, units: list[Unit]) -> None:
+    def _build_all(self, units: list[Unit], processes: ProcessGroup, plan: _Plan) -> None:
         cores = len(os.sched_getaffinity(0))
-        batches, processes = plan_batches(units, cores), ProcessGroup(self._compile_timeout)
+        batches, pace = plan(units, cores), Pace(cores)
         self._report(f"building {len(units)} binaries in {len(batches)} batches on {cores} cores")
+
+        def build(batch: Batch) -> list[Batch]:
+            pace.begin(batch)
+            retries = self.build_batch(batch, processes)
+            pace.end(batch)
+            return list(filter(None, retries))
+
         start = last_report = time.monotonic()
+        queue, running = deque(batches), dict[Future[list[Batch]], Batch]()
         with ThreadPoolExecutor(cores) as pool:
             try:
-                pending = {pool.submit(self.build_batch, batch, processes): batch for batch in batches}
-                while pending:
-                    for future in wait(pending, _SECONDS_BETWEEN_REPORTS, FIRST_COMPLETED).done:
-                        del pending[future]
-                        for retry in future.result():
-                            pending[pool.submit(self.build_batch, retry, processes)] = retry
-                    now = time.monotonic()
-                    if not pending or now - last_report >= _SECONDS_BETWEEN_REPORTS:
-                        done, last_report = len(units) - sum(map(len, pending.values())), now
-                        self._report(f"built {done} of {len(units)} in {now - start:.0f} s")
-            finally:
+                while queue or running:
+                    while queue and len(running) < cores:
+                        running[pool.submit(build, queue[0])] = queue[0]
+                        queue.popleft()
+                    unfinished = [*running.values(), *queue]
+                    built, now = len(units) - sum(map(len, unfinished)), time.monotonic()
+                    if self.watch:
+                        self.watch(BuildProgress(built, len(units), pace.seconds_left(unfinished)))
+                    elif now - last_report >= _SECONDS_BETWEEN_REPORTS:
+                        last_report = now
+                        self._report(f"built {built} of {len(units)} in {now - start:.0f} s")
+                    for future in wait(running, _SECONDS_BETWEEN_LOOKS, FIRST_COMPLETED).done:
+                        del running[future]
+                        # A kernel that does not compile is a result that someone is waiting for.
+                        queue.extendleft(future.result())
+            except BaseException:
                 processes.cancel()
+                raise
+        if self.watch:
+            self.watch(BuildProgress(len(units), len(units), 0))
+        self._report(f"built {len(units)} of {len(units)} in {time.monotonic() - start:.0f} s")
 
     def build_batch(self, batch: Batch, processes: ProcessGroup) -> list[Batch]:
         """Builds units of one recipe in one compile. Returns the smaller batches to try if that fails."""

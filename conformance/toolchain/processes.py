@@ -35,7 +35,7 @@ class ProcessGroup:
         self.most_seconds = most_seconds
         self._lock = threading.Lock()
         self._running: set[subprocess.Popen[str]] = set()
-        self._cancelled = False
+        self.is_cancelled = False
 
     def run(self, command: list[str], folder: Path, most_bytes: float | None = None) -> tuple[int, str]:
         """The exit code and all output of `command`.
@@ -43,23 +43,23 @@ class ProcessGroup:
         Its temporary files stay in `folder`, which is removed if this process dies meanwhile.
         """
         with self._lock:
-            if self._cancelled:
+            if self.is_cancelled:
                 raise CancelledError
         with _guarded(command, folder) as process:
             try:
                 with self._lock:
                     self._running.add(process)
-                output = "" if self._cancelled else self._output_within(process, most_bytes)
+                output = "" if self.is_cancelled else self._output_within(process, most_bytes)
             finally:
                 with self._lock:
                     self._running.remove(process)
-        if self._cancelled:
+        if self.is_cancelled:
             raise CancelledError
         return process.returncode, output
 
     def cancel(self) -> None:
         with self._lock:
-            self._cancelled = True
+            self.is_cancelled = True
             for process in self._running:
                 _kill(process)
 

@@ -41,6 +41,14 @@ class Snapshot:
         self._seen: dict[str, _Seen] = {}
         self._lock = threading.Lock()
 
+    def __getstate__(self) -> tuple[Callable[[str], str], dict[str, _Seen]]:
+        """A copy for another process has seen what this one has, so the two test the same files."""
+        with self._lock:
+            return self._read_digest, dict(self._seen)
+
+    def __setstate__(self, state: tuple[Callable[[str], str], dict[str, _Seen]]) -> None:
+        (self._read_digest, self._seen), self._lock = state, threading.Lock()
+
     def digests(self, paths: Iterable[str]) -> list[str]:
         """Returns the digest of each file, as this run first saw it."""
         stamps = _stamp_reader()
