@@ -11,7 +11,7 @@ BENCHMARKS = {
     "build": (builds.against_baseline, workloads.upstream_f16),
     "hopper": (builds.against_baseline, workloads.upstream_hopper),
     "sweep": (builds.against_floor, workloads.ampere_sweep),
-    "gpu": (runs.against_peer, workloads.upstream_f16),
+    "gpu": (runs.against_cppgen, workloads.upstream_f16),
 }
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description="See docs/figures.md.")

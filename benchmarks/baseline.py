@@ -1,4 +1,4 @@
-"""The peer's method with our sources: `python -m benchmarks.baseline NAME...` builds each case alone."""
+"""cutlass_cppgen's method with our sources: `python -m benchmarks.baseline NAME...` builds each case alone."""
 
 import os
 import sys
@@ -36,7 +36,7 @@ def alone(folder: Path, case: Case) -> Environment:
 
 def _build(case: Case) -> None:
     environment = alone(Path(), case)
-    # Found once: the peer does not fingerprint its headers at all.
+    # Found once: cutlass_cppgen does not fingerprint its headers at all.
     environment.tools = _SHARED.tools
     binary, _ = environment.units(case)
     environment.builder.get(binary)

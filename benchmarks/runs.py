@@ -1,48 +1,67 @@
-"""Whole runs on a GPU, ours and the peer's."""
+"""Whole runs on a GPU, ours and those of CUTLASS's own `cutlass_cppgen`."""
 
+import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from xml.etree import ElementTree
+from statistics import median_low
 
+from benchmarks import clock
 from benchmarks.costs import Cost, measure, measure_run
 from conformance.kernels.kernel import Kernel
 
-_JUNIT = "junit.xml"
+_CLOCK = ("-p", clock.__name__)
+_WARM_RUNS = 3
 
 
-def against_peer(folder: Path, kernels: Sequence[Kernel]) -> Iterator[str]:
+@dataclass(frozen=True)
+class _Run:
+    cost: Cost
+    problems: int
+    steady_rate: float
+    """Problems a second, from the first result to the last."""
+
+    def __str__(self) -> str:
+        return (
+            f"{self.cost}; {self.problems:,} problems, {self.steady_rate:,.0f} a second after the first case"
+        )
+
+
+def against_cppgen(folder: Path, kernels: Sequence[Kernel]) -> Iterator[str]:
     def ours(*options: str) -> Cost:
-        return measure_run(folder, kernels, "--run-on=gpu", f"--junitxml={_JUNIT}", *options)
+        return measure_run(folder, kernels, "--run-on=gpu", *_CLOCK, *options)
 
-    def peers(*options: str) -> Cost:
+    def theirs(*options: str) -> Cost:
         isolation = ["-c", os.devnull, "--noconftest", "-p", "no:cacheprovider"]
-        file = str(Path(__file__).with_name("peer.py"))
-        return measure(folder, "pytest", file, *isolation, f"--junitxml={_JUNIT}", *options)
+        file = str(Path(__file__).with_name("cppgen.py"))
+        return measure(folder, "pytest", file, *isolation, *_CLOCK, *options)
 
-    workers = f"-n={len(os.sched_getaffinity(0))}"
-    figures = []
-    for name, run in (("conformance", ours), ("peer", peers)):
+    def timed(run: Callable[..., Cost], *options: str, repeats: int = 1) -> _Run:
+        runs = [_with_rate(run(*options), folder, 2 * len(kernels)) for _ in range(repeats)]
+        middle = median_low(each.steady_rate for each in runs)
+        return next(each for each in runs if each.steady_rate == middle)
+
+    workers, figures = f"-n={len(os.sched_getaffinity(0))}", []
+    # It builds on one core unless it has workers. We need none for that.
+    for name, run, when_cold in (("conformance", ours, []), ("cutlass_cppgen", theirs, [workers])):
         # Neither side pays for Python's bytecode.
         run("--collect-only")
-        cold = run(workers)
-        problems, _ = _checked(folder / _JUNIT, 2 * len(kernels))
-        yield f"{name}, cold, {workers}: {cold}; {problems:,} problems"
-        warm = run()
-        problems, later_rate = _checked(folder / _JUNIT, 2 * len(kernels))
-        rate = problems / warm.seconds
-        yield f"{name}, warm: {warm}; {rate:.0f} problems a second, {later_rate:.0f} after the first case"
-        figures.append((cold.seconds, warm.seconds, 1 / rate))
-    ratios = (theirs / our for our, theirs in zip(*figures, strict=True))
-    yield "the peer takes {:.2f} times as long cold, {:.2f} warm, and {:.2f} for each problem".format(*ratios)
+        cold = timed(run, *when_cold)
+        yield f"{name}, cold {' '.join(when_cold)}: {cold.cost}"
+        warm = timed(run, repeats=_WARM_RUNS)
+        yield f"{name}, warm: {warm}"
+        yield f"{name}, warm {workers}: {timed(run, workers)}"
+        figures.append((cold.cost.seconds, warm.cost.seconds, 1 / warm.steady_rate))
+    ratios = (their / our for our, their in zip(*figures, strict=True))
+    yield "we are {:.2f} times as fast cold, {:.2f} warm, and {:.2f} after the first case".format(*ratios)
+    yield f"conformance, warm -n=0: {timed(ours, '-n=0')}"
     yield f"one case by name, warm: {measure_run(folder, kernels[:1], '--run-on=gpu', '--compilers=nvrtc')}"
 
 
-def _checked(junit: Path, cases: int) -> tuple[int, float]:
-    """How many problems, and how many a second once the first case has paid for what starts late."""
-    tree = ElementTree.parse(junit)
-    counts = [int(each.attrib["value"]) for each in tree.iterfind(".//property[@name='problems']")]
-    if len(counts) != cases or not all(counts):
+def _with_rate(cost: Cost, folder: Path, cases: int) -> _Run:
+    arrivals = json.loads((folder / clock.FILE).read_text())
+    if len(arrivals) != cases or not all(count for _, count in arrivals):
         raise SystemExit(f"the run did not check {cases} cases, so there is nothing to measure.")
-    seconds = [float(case.attrib["time"]) for case in tree.iter("testcase")]
-    return sum(counts), sum(counts[1:]) / sum(seconds[1:])
+    times, counts = zip(*arrivals, strict=True)
+    return _Run(cost, sum(counts), sum(counts[1:]) / (times[-1] - times[0]))

@@ -1,10 +1,12 @@
 import os
 import subprocess
 import sys
+import tomllib
 import zipfile
 
 import pytest
 
+from conformance.running import options
 from conformance.testgen.registry import EXAMPLE
 from conformance.toolchain.toolkit import find_toolkit
 from tests.support import CHECKOUT, conformance, finish, start
@@ -56,6 +58,31 @@ def test_a_mistake_gets_a_short_message_and_exit_code_4(tmp_path, arguments, var
     assert len(finished.stdout.strip().splitlines()) <= 3
 
 
+def test_the_version_is_the_package_s(tmp_path):
+    version = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]["version"]
+    finished = conformance("--version", cwd=tmp_path)
+    assert (finished.returncode, finished.stdout) == (0, f"conformance {version}\n")
+
+
+def test_the_help_of_run_has_each_of_our_options_and_few_of_pytest_s(tmp_path):
+    text = conformance("run", "-k", "SM80", "--help", cwd=tmp_path).stdout
+    assert text.startswith("usage: conformance run")
+    assert [name for name in options.NAMES if f"--{name.replace('_', '-')} " not in text] == []
+    assert ("--junitxml" in text, "--doctest" in text) == (True, False)
+
+
+def test_ids_and_notes_are_those_of_the_selection_from_any_folder(tmp_path):
+    selection = ["-k", "Reduction and s8t and nvrtc", "--level=smoke", "--run-on=none"]
+    output = conformance("run", *selection, "-v", "-rs", cwd=tmp_path).stdout
+    assert "\nsuites/reduction_sm50.py::test_SM50" in output
+    assert "../" not in output
+    reductions, gemm = (
+        conformance("run", "-k", words, "--collect-only", cwd=tmp_path).stdout.count("sweeps dropped")
+        for words in ("Reduction", EXAMPLE)
+    )
+    assert (reductions, gemm) == (1, 0)
+
+
 def test_selecting_nothing_exits_5(tmp_path):
     assert conformance("run", "-k", "SM12345", cwd=tmp_path).returncode == 5
     assert conformance("list", "SM12345", cwd=tmp_path).returncode == 5
@@ -72,9 +99,9 @@ def test_a_reader_that_stops_early_causes_no_traceback(arguments):
 def test_the_suites_need_nothing_of_the_dev_extra(tmp_path):
     for name in ("junitparser", "hypothesis"):
         (tmp_path / f"{name}.py").write_text("raise ImportError('not installed')")
-    options = ["-k", "SM80", "--run-on", "gpu", "--collect-only", "-p", "no:hypothesispytest"]
+    arguments = ["-k", "SM80", "--run-on", "gpu", "--collect-only", "-p", "no:hypothesispytest"]
     finished = finish(
-        start("pytest", *options, cwd=CHECKOUT, PYTHONPATH=os.pathsep.join([str(tmp_path), *sys.path]))
+        start("pytest", *arguments, cwd=CHECKOUT, PYTHONPATH=os.pathsep.join([str(tmp_path), *sys.path]))
     )
     assert finished.returncode == 0, finished.stdout
 

@@ -126,7 +126,7 @@ class Progress:
             self._tally.add(report)
             if report.failed and self._replaces_dots:
                 word = "FAILED" if report.when == "call" else "ERROR"
-                headline = report.longreprtext.strip().partition("\n")[0]
+                headline = str(report.longrepr).strip().partition("\n")[0]
                 self._display.say(f"{word} {report.nodeid.rpartition('::')[2]}\n  {headline}", is_bad=True)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)

@@ -9,7 +9,7 @@ from itertools import product
 from typing import Any
 
 import cuda
-import cutlass_cppgen as peer
+import cutlass_cppgen
 import pytest
 import torch
 from cuda import bindings
@@ -26,11 +26,11 @@ from conformance.layouts import Layout
 
 ALPHA, BETA = 1.0, 2.0
 
-# The peer knows only CUDA 12's module names and include folders.
+# It knows only CUDA 12's module names and include folders.
 sys.modules |= {"cuda.cuda": driver, "cuda.cudart": runtime, "cuda.nvrtc": nvrtc}
 cuda.__version__ = bindings.__version__
 compiler.nvrtc()
-compiler.default_compile_options.append(f"-I{peer.cuda_install_path()}/include/cccl")
+compiler.default_compile_options.append(f"-I{cutlass_cppgen.cuda_install_path()}/include/cccl")
 
 
 @pytest.mark.parametrize("case", [1, 2])
@@ -40,7 +40,7 @@ def test_kernel(kernel: Gemm, case: int, request: pytest.FixtureRequest) -> None
     reduction = ReductionOperation(
         MatrixCoord(4, 32 * kernel.alignment[2]),
         operation.C,
-        getattr(peer.DataType, kernel.accumulator.name),
+        getattr(cutlass_cppgen.DataType, kernel.accumulator.name),
         epilogue_functor=operation.epilogue_functor,
         count=kernel.alignment[2],
     )
@@ -59,19 +59,23 @@ def test_kernel(kernel: Gemm, case: int, request: pytest.FixtureRequest) -> None
 
 def _construct(kernel: Gemm) -> Any:
     layouts = {
-        f"layout_{name}": peer.LayoutType.RowMajor
+        f"layout_{name}": cutlass_cppgen.LayoutType.RowMajor
         if layout is Layout.ROW_MAJOR
-        else peer.LayoutType.ColumnMajor
+        else cutlass_cppgen.LayoutType.ColumnMajor
         for name, layout in zip("ABC", kernel.layouts, strict=True)
     }
-    accumulator = getattr(peer.DataType, kernel.accumulator.name)
-    plan = peer.Gemm(element=peer.DataType.f16, element_accumulator=accumulator, kernel_cc=80, **layouts)
-    plan.opclass = peer.OpcodeClass.Simt if kernel.opclass == "simt" else peer.OpcodeClass.TensorOp
+    accumulator = getattr(cutlass_cppgen.DataType, kernel.accumulator.name)
+    plan = cutlass_cppgen.Gemm(
+        element=cutlass_cppgen.DataType.f16, element_accumulator=accumulator, kernel_cc=80, **layouts
+    )
+    plan.opclass = (
+        cutlass_cppgen.OpcodeClass.Simt if kernel.opclass == "simt" else cutlass_cppgen.OpcodeClass.TensorOp
+    )
     if kernel.stream_k:
-        plan.swizzling_functor = peer.swizzle.ThreadblockSwizzleStreamK
+        plan.swizzling_functor = cutlass_cppgen.swizzle.ThreadblockSwizzleStreamK
     tile = plan.tile_descriptions()[0]
     tile.threadblock_shape, tile.warp_count = list(kernel.tile), list(kernel.warp_count)
-    # The peer checks shared memory against this copy, which it does not keep up to date.
+    # It checks shared memory against this copy, which it does not keep up to date.
     tile.blackwell_threadblock_shape = tile.threadblock_shape
     tile.stages, tile.cluster_shape = kernel.stages, [1, 1, 1]
     return plan.construct(tile, *kernel.alignment)
