@@ -1,4 +1,4 @@
-"""cutlass_cppgen's method with our sources: `python -m benchmarks.baseline NAME...` builds each case alone."""
+"""`python -m benchmarks.baseline NAME...` builds each case alone, as cutlass_cppgen does."""
 
 import os
 import sys

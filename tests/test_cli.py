@@ -1,8 +1,8 @@
 import os
 import subprocess
 import sys
-import tomllib
 import zipfile
+from importlib.metadata import version
 
 import pytest
 
@@ -59,9 +59,8 @@ def test_a_mistake_gets_a_short_message_and_exit_code_4(tmp_path, arguments, var
 
 
 def test_the_version_is_the_package_s(tmp_path):
-    version = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]["version"]
     finished = conformance("--version", cwd=tmp_path)
-    assert (finished.returncode, finished.stdout) == (0, f"conformance {version}\n")
+    assert (finished.returncode, finished.stdout) == (0, f"conformance {version('conformance')}\n")
 
 
 def test_the_help_of_run_has_each_of_our_options_and_few_of_pytest_s(tmp_path):

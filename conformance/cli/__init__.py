@@ -4,13 +4,13 @@ import argparse
 import os
 import re
 import sys
-from importlib.metadata import version
 from itertools import pairwise
 from pathlib import Path
 from typing import NoReturn
 
 from conformance.changes.quick_check import FULL_QUOTA
 from conformance.cli import commands
+from conformance.cli.version import VERSION
 from conformance.errors import UsageError
 from conformance.running import options
 from conformance.verdict import MachineTrouble
@@ -25,7 +25,7 @@ class _Parser(argparse.ArgumentParser):
 
 def _parser() -> _Parser:
     parser = _Parser(prog="conformance", description="Builds, runs and checks CUTLASS kernels.")
-    parser.add_argument("--version", action="version", version=f"%(prog)s {version('conformance')}")
+    parser.add_argument("--version", action="version", version=f"%(prog)s {VERSION}")
     add_command = parser.add_subparsers(dest="command", required=True).add_parser
     add_command("run", help="test the shipped suites, or any named kernels")
     add_command("coverage", help="say which headers and lines a selection of cases reaches")

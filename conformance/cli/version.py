@@ -1,0 +1,3 @@
+"""The release. The build reads it here too."""
+
+VERSION = "0.1.0"
