@@ -55,12 +55,16 @@ def cases_of(
             yield from (Case(kernel, name, issue) for name in compilers if name in kernel.compilers)
 
 
+def check_length(name: str) -> None:
+    if len(name) > _LONGEST_NAME:
+        raise UsageError(f"a name has at most {_LONGEST_NAME} characters, and this one has {len(name):,}.")
+
+
 def parse_cases(
     name: str, compilers: Iterable[str] = COMPILERS, known: Sequence[KnownIssue] = ()
 ) -> list[Case]:
     """The cases of a name as pytest prints it. One with no compiler stands for each of `compilers`."""
-    if len(name) > _LONGEST_NAME:
-        raise UsageError(f"a name has at most {_LONGEST_NAME} characters, and this one has {len(name):,}.")
+    check_length(name)
     match = _NAME.fullmatch(name.strip())
     assert match, "every part is optional"
     kernel, issue = parse_kernel(match[1]), None

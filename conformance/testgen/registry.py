@@ -18,6 +18,7 @@ from conformance.testgen.family import AnyFamily, Family
 
 ENTRY_POINTS = "conformance.families"
 EXAMPLE = "SM80_Device_Gemm_f16t_f16n_f16t_tensorop_f32_128x128x32_1x1x1_3_align8-8-8"
+PROFILER_EXAMPLE = "cutlass_tensorop_s16816gemm_f16_128x128_32x3_tn_align8"
 
 _Registry = dict[type[Kernel], AnyFamily]
 
@@ -111,7 +112,10 @@ def parse_kernel(name: str) -> Kernel:
 def _reader_of(name: str, known: Sequence[AnyFamily]) -> type[Kernel]:
     match = re.match(r"SM\d+_Device_([a-z0-9]+)", name, re.IGNORECASE)
     if not match:
-        raise UsageError(f"a name looks like {EXAMPLE}. To select by a part of one, use -k.")
+        raise UsageError(
+            f"a name looks like {EXAMPLE}, or like the profiler's {PROFILER_EXAMPLE}. "
+            "To select by a part of one, use -k."
+        )
     types: list[type[Kernel]] = [
         each.kernel_type for each in known if each.kernel_type.family_name.lower() == match[1].lower()
     ]

@@ -3,9 +3,10 @@
 from dataclasses import dataclass, replace
 from math import lcm
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from conformance.elements import FP8, bf16, f16, s8, u8
+from conformance.errors import UsageError
 from conformance.kernels import gemm_names
 from conformance.kernels.families.collective.kernel import CollectiveGemm
 from conformance.kernels.families.collective.rules import plain_gemm_rule
@@ -72,9 +73,17 @@ class SparseGemm(GemmWrapper):
     family_name: ClassVar[str] = "SparseGemm"
     folder: ClassVar[Path] = Path(__file__).parent
     key_type: ClassVar[type[FunctionalKey]] = SparseGemmKey
-    grammar: ClassVar[Grammar] = gemm_names.grammar_with()
-    splits_k: ClassVar[bool] = True
-    """Whether a 2.x kernel is built for serial split-K. Only a user's type may not be."""
+    grammar: ClassVar[Grammar] = gemm_names.grammar_with({"unsplit": "_(?P<unsplit>unsplit)"})
+
+    splits_k: bool = True
+    """Whether a 2.x kernel is built for serial split-K. The profiler's are not."""
+
+    @classmethod
+    def from_name(cls, name: str) -> Self:
+        given = gemm_names.parse_fields(name, cls.grammar)
+        if any(given.pop("conjugate")):
+            raise UsageError("a SparseGemm does not conjugate its operands.")
+        return cls(splits_k=not given.pop("unsplit", False), **given)
 
     def _gemm_type(self) -> type[GemmKernel]:
         return SparseCollective if self.arch == 90 else SparseThreadblock
@@ -98,6 +107,7 @@ class SparseGemm(GemmWrapper):
         gemm = self.gemm
         if isinstance(gemm, CollectiveGemm):
             yield plain_gemm_rule(gemm)
+            yield self.splits_k, "only the 2.x API has a sparse kernel without split-K"
             yield (
                 gemm.schedule.has("warpspecialized") and not gemm.schedule.has("cpasync"),
                 "a sparse kernel needs a warp-specialized TMA schedule that is named",
@@ -123,7 +133,7 @@ class SparseGemm(GemmWrapper):
 
     @property
     def extras(self) -> dict[str, bool]:
-        return {}
+        return {"unsplit": not self.splits_k}
 
     @property
     def build_weight(self) -> int:

@@ -50,6 +50,7 @@ class SparseFamily(WrapperFamily[SparseGemm, SparseProblem]):
         every = [SparseProblem(**vars(problem)) for problem in plain_problems(gemm, built)]
         if kernel.api == 2:
             every = [each for each in every if _is_taken_compressed(gemm, each)]
+            every = [each for each in every if kernel.splits_k or each.slices == 1]
         # The tensor cores skip the elements of B that meet A's gaps, where the reference multiplies by 0.
         every = [replace(p, ordinary="B") if p.data in (Data.NANS, Data.INFINITIES) else p for p in every]
         base = with_scalars_for(gemm, replace(base_problem(gemm, SparseProblem), k=k.extent(2, 1)))
