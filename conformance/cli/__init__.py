@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import re
 import sys
 from itertools import pairwise
 from pathlib import Path
@@ -12,6 +11,7 @@ from conformance.changes.quick_check import FULL_QUOTA
 from conformance.cli import commands
 from conformance.cli.version import VERSION
 from conformance.errors import UsageError
+from conformance.names.pasted import looks_like_a_name
 from conformance.running import options
 from conformance.verdict import MachineTrouble
 
@@ -39,8 +39,16 @@ def _parser() -> _Parser:
     options.add_options(listing.add_argument, "level", "compilers")
 
     show = add_command("show", help="print a kernel's CUDA source")
-    show.add_argument("name", metavar="NAME")
+    show.add_argument("name", metavar="NAME", help="ours, the profiler's, or that of a test of CUTLASS's")
     show.add_argument("--shim", action="store_true", help="print its host shim instead")
+    options.add_options(show.add_argument, "cutlass")
+
+    manifest = add_command(
+        "manifest", help="count the profiler's kernels that can be tested, and say why not"
+    )
+    manifest.add_argument("patterns", nargs="*", metavar="PATTERN", help="as the profiler's --kernels takes")
+    manifest.add_argument("--list", action="store_true", help="print each kernel, with our name for it")
+    options.add_options(manifest.add_argument, "cutlass")
 
     select = add_command("select", help="name the default kernel that serves a GEMM, or say why none does")
     select.add_argument("types", metavar="TYPE", help="such as f16, or those of A, B and D: f16,f16,f16")
@@ -191,7 +199,7 @@ def _split_names(arguments: list[str]) -> tuple[list[str], list[str]]:
     names, rest = list[str](), list[str]()
     for before, argument in pairwise(["", *arguments]):
         is_value = before in ("-k", "-m", "--kernel", "--deselect")
-        looks_like_one = re.match(r"(\S*::)?(test_)?SM\d+_Device_", argument, re.IGNORECASE) and not is_value
+        looks_like_one = looks_like_a_name(argument) and not is_value
         is_name = not argument.startswith("-") and (not rest or looks_like_one)
         (names if is_name else rest).append(argument)
     return names, rest
@@ -211,7 +219,9 @@ def _dispatch(arguments: list[str]) -> int:
         case "list":
             return commands.list_cases(options.read_settings(given), given.words + given.k, given.keys)
         case "show":
-            return commands.show(given.name, "host" if given.shim else "device")
+            return commands.show(given.name, "host" if given.shim else "device", options.read_settings(given))
+        case "manifest":
+            return commands.manifest(options.read_settings(given), given.patterns, given.list)
         case "select":
             return commands.select(given)
         case "report":

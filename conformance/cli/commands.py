@@ -3,8 +3,9 @@
 import argparse
 import math
 import re
+import sys
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from functools import partial
 from io import StringIO
@@ -28,6 +29,10 @@ from conformance.hunt.name_filter import NameFilter
 from conformance.hunt.results import Results
 from conformance.kernels.kernel import Kernel
 from conformance.kernels.source import Side, render
+from conformance.names.census import census, listing
+from conformance.names.lookup import look_up_one
+from conformance.names.manifest import Manifest
+from conformance.names.pasted import names_in
 from conformance.plugin.journaling import open_journal_for
 from conformance.reach.atlas import shipped_atlas
 from conformance.reporting.diff import compare_compilers, compare_runs
@@ -37,8 +42,9 @@ from conformance.reporting.report import Report
 from conformance.running.environment import Environment, find_gpu
 from conformance.running.options import read_settings
 from conformance.running.settings import Settings
-from conformance.testgen.cases import cases_of, parse_cases
+from conformance.testgen.cases import Case, cases_of
 from conformance.testgen.known_issues.files import shipped_issues
+from conformance.testgen.known_issues.issue import KnownIssue
 from conformance.testgen.registry import operation_table
 from conformance.testgen.shipped import shipped_suites, suite_files_of_families, suites_folder
 from conformance.toolchain.cache import Cache
@@ -137,8 +143,22 @@ def _numbers(text: str) -> Any:
     return [int(word) if re.fullmatch("[0-9]{1,20}", word) else word for word in words]
 
 
-def show(name: str, side: Side) -> int:
-    print(render(parse_cases(name)[0].kernel, side), end="")
+def _cases_of_one_kernel(name: str, settings: Settings, known: Sequence[KnownIssue] = ()) -> list[Case]:
+    lookup = look_up_one(name, settings, known)
+    for line in (*lookup.notes, *lookup.caveats):
+        print(line, file=sys.stderr)
+    return lookup.cases
+
+
+def show(name: str, side: Side, settings: Settings) -> int:
+    print(render(_cases_of_one_kernel(name, settings)[0].kernel, side), end="")
+    return pytest.ExitCode.OK
+
+
+def manifest(settings: Settings, texts: list[str], lists: bool) -> int:
+    patterns = [name for text in texts for name in names_in(text)]
+    for line in (listing if lists else census)(Manifest.of(settings.cutlass), patterns):
+        print(line)
     return pytest.ExitCode.OK
 
 
@@ -233,7 +253,7 @@ def random_faults(settings: Settings, words: list[str], count: int, quota: int) 
 
 def bisect(settings: Settings, good: str, bad: str, name: str) -> int:
     environment = Environment(settings, uuid.uuid4().hex)
-    cases = parse_cases(name, settings.compilers, environment.issues)
+    cases = _cases_of_one_kernel(name, settings, environment.issues)
     is_found = Bisection(environment, good, bad, partial(print, flush=True)).run(cases)
     return pytest.ExitCode.OK if is_found else pytest.ExitCode.TESTS_FAILED
 
