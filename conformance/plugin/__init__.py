@@ -28,6 +28,7 @@ from conformance.plugin.collection import (
     with_ported_cases,
 )
 from conformance.plugin.journaling import Journaling, open_journal, open_journal_for
+from conformance.plugin.named import named_cases
 from conformance.plugin.overlap import Overlap, wait_for_a_build
 from conformance.plugin.progress import progress_of
 from conformance.plugin.resuming import EarlierRun
@@ -35,7 +36,6 @@ from conformance.reporting.junit import MACHINE_ERROR
 from conformance.reporting.summary import summarise
 from conformance.running import options
 from conformance.running.environment import Environment
-from conformance.testgen.cases import parse_cases
 from conformance.testgen.suite import Suite
 
 _HEADER = pytest.StashKey[list[str]]()
@@ -88,10 +88,7 @@ def pytest_configure(config: pytest.Config) -> None:
         environment = Environment(
             settings, worker["testrunuid"] if worker else uuid.uuid4().hex, progress.say
         )
-        issues = environment.issues
-        config.stash[NAMED_CASES] = [
-            case for name in option.kernel for case in parse_cases(name, settings.compilers, issues)
-        ]
+        config.stash[NAMED_CASES] = named_cases(config, environment)
         config.stash[ENVIRONMENT] = environment
         config.add_cleanup(environment.close)
         if settings.resume:
