@@ -2,6 +2,8 @@
 
 import junitparser
 
+MARKUP = "compile: </script><img src=x onerror=alert(1)> | *a* [b](c) `d` &amp;"
+MISMATCH = "mismatch: 3 of 9 elements of D differ (exact comparison)"
 PROPERTIES = {
     "cuda_version": "13.0.88",
     "cutlass_version": "4.2.0",
@@ -17,10 +19,7 @@ PROPERTIES = {
 OUTCOMES = {
     "passed": ([], {}),
     "on cpu": ([], {"device": "cpu", "ran_on": "cpu"}),
-    "failed": (
-        [junitparser.Failure("mismatch: 3 of 9 elements of D differ (exact comparison)")],
-        {"failure": "mismatch"},
-    ),
+    "failed": ([junitparser.Failure(MISMATCH)], {"failure": "mismatch"}),
     "compiled": ([junitparser.Skipped("compiled, not run", "pytest.skip")], {"ran_on": "none"}),
     "not built": (
         [junitparser.Skipped("not built", "pytest.skip")],
@@ -41,8 +40,19 @@ def case(kernel, outcome="passed", compiler="nvcc", text=None, **properties):
     return made
 
 
-def write(path, cases, /, **facts):
+def failure(kernel, compiler="nvcc", headline=MISMATCH, properties=(), **details):
+    """A failed case, with its details laid out as a run prints them."""
+    lines = [headline]
+    for label, text in details.items():
+        lines.append(f"{label:<12}" + text.replace("\n", "\n" + " " * 12))
+    kind = {"failure": headline.partition(":")[0]}
+    return case(kernel, "failed", compiler, "\n".join(lines), **kind | dict(properties))
+
+
+def write(path, cases, /, began=None, **facts):
     suite = junitparser.TestSuite("pytest")
+    if began:
+        suite.timestamp = began
     for name, value in (
         {"format": 1, "shard": "1/1", "selection": "all", "cases": len(cases)} | facts
     ).items():

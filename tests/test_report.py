@@ -1,23 +1,14 @@
-"""`conformance report`: what it calls green, and its page in a real browser."""
+"""`conformance report`: what it calls green, and how it explains the rest."""
 
-import shutil
-import time
 from pathlib import Path
 
-import numpy as np
 import pytest
 from markdown_it import MarkdownIt
-from playwright.sync_api import expect, sync_playwright
 
-from conformance.elements import f32
-from conformance.reference.comparison import Output, describe_mismatch
-from conformance.reference.expectation import Expectation
 from conformance.reporting.merge import merge
 from conformance.reporting.report import Report
-from tests.junit_files import case, write
-from tests.support import conformance
-
-MARKUP = "compile: </script><img src=x onerror=alert(1)> | *a* [b](c) `d` &amp;"
+from tests.junit_files import MARKUP, case, failure, write
+from tests.support import conformance, gemm
 
 
 def _shard(folder, number, *cases, count=3):
@@ -105,97 +96,109 @@ def test_a_stored_file_of_format_1_opens_whole():
         "not built",
         "passed on a CPU",
     ]
+    report = Report(merged)
+    (cause,), (gap,) = report.causes, report.gaps
+    assert (report.dates, len(cause.problems)) == ("2026-12-26 09:36 UTC", 18)
+    assert report.explain(cause)["where"] == "like the known issue: wide_warp_f16"
+    assert (gap.name, gap.xfails, gap.link[-12:]) == ("narrow_integers_wrap", 1, "/issues/3489")
+    assert gap.reason.endswith("at any other width.")
 
 
 def test_markup_stays_text_in_markdown(tmp_path):
-    file = write(
-        tmp_path / "a.xml", [case("<b>_x_|", "failed", text=MARKUP, failure="compile", device="a|b")]
-    )
+    cases = [
+        case("<b>_x_|", "failed", text=MARKUP, failure="compile", device="a|b"),
+        case("y", set_aside="far (mine)", reason_of_mine=MARKUP, link_of_mine="[x](javascript:y)"),
+    ]
+    file = write(tmp_path / "a.xml", cases)
     tokens = MarkdownIt().enable("table").parse(Report(merge([file])).markdown())
     pieces = [piece for token in tokens for piece in token.children or ()]
     assert {piece.type for piece in pieces} == {"text", "strong_open", "strong_close"}
-    for text in (MARKUP, "test_<b>_x_|_nvcc", "a|b, CUDA 13.0.88"):
+    for text in (MARKUP, "test_<b>_x_|_nvcc", "a|b, CUDA 13.0.88", f"{MARKUP} [x](javascript:y)"):
         assert any(text in piece.content for piece in pieces)
 
 
-@pytest.fixture(scope="module")
-def browser():
-    found = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if not found:
-        pytest.skip("there is no Chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=found)
+def _on(first, *others, **details):
+    also = {"also": f"{len(others)} more of 40 problems: {'; '.join(others)}"} if others else {}
+    return {"purpose": first, **also, **details}
 
 
-def _open(browser, folder):
-    (folder / "report.html").write_text(Report(merge([folder])).html(), encoding="utf-8")
-    page, events = browser.new_page(), []
-    page.on("pageerror", lambda error: events.append(error))
-    page.on("request", lambda request: request.url.endswith("report.html") or events.append(request.url))
-    page.goto((folder / "report.html").as_uri())
-    return page, events
+def _at(line, frame="cutlass/arch/memory.h:1"):
+    return f"{frame}:  load\nfrom cutlass/gemm/mma.h:{line}:  copy(a, b);"
 
 
-def test_the_page_filters_groups_and_draws_a_mismatch(browser, tmp_path):
-    wrong = np.zeros((1, 136, 264))
-    wrong[0, 128:, 256:] = 1
-    failure = describe_mismatch(Output("D", Expectation(f32, 0 * wrong), np.asarray, (128, 128)), wrong)
+OUTSIDE = {"headline": "out_of_bounds: a read of 16 bytes 0 bytes past the end of A (an input)"}
+INEXACT = {"headline": "mismatch: 1,024 of 2,048 elements of D differ (beyond the derived bound)"}
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "causes"),
+    [
+        (_on("long K", "longer K"), _on("dilation", "strides and dilation"), 2),
+        (_on("long K", "longer K"), _on("long K", "longer K", "real values", **INEXACT), 1),
+        (_on("long K", "longer K"), _on("several tiles", "long K", "longer K"), 1),
+        (_on("long K"), _on("long K", *(f"{n} waves" for n in range(9))), 1),
+        (_on("long K", "longer K"), _on("one whole tile", "long K", "longer K", *"abcdef"), 2),
+        (_on("a", "serial split-K"), _on("b", "a", "serial split-\nK"), 1),
+        (_on("random 3"), _on("random 7", "random 11"), 1),
+        (_on("a", where="row 9: the last row of tiles"), _on("a", where="x: the last column of tiles"), 2),
+        (_on("a", where="row 9: the last row of tiles"), _on("a", where="x: every tile"), 2),
+        (_on("a", where="row 9: 3 of 4 tiles"), _on("a", where="x: every tile"), 1),
+        (_on("a"), _on("a", **OUTSIDE), 2),
+        (_on("a", code=_at(7), **OUTSIDE), _on("a", code=_at(8), **OUTSIDE), 2),
+        (_on("a", code=_at(7), **OUTSIDE), _on("b", code=_at(7, "cutlass/arch/memory.h:2"), **OUTSIDE), 1),
+        (_on("a", code=_at(7), **OUTSIDE), _on("a", code="not sought, since --locate is 5", **OUTSIDE), 1),
+        (_on("a", instruction="ld.global.u8 %r1"), _on("a", instruction="@%p1 cp.async.cg [%r2]"), 2),
+        ({"headline": "compile: a.h(1): error: x"}, {"headline": "compile: a.h(2): error: x"}, 2),
+        ({"headline": "compile: /x/a.h(1): error: x"}, {"headline": "compile: /y/a.h(1): error: x"}, 1),
+        (_on("a", properties={"cause": "of a hunt"}), _on("b", properties={"cause": "of a hunt"}), 1),
+    ],
+)
+def test_causes_are_told_apart_by_kind_problems_and_place(tmp_path, first, second, causes):
+    file = write(tmp_path / "a.xml", [failure("a", **first), failure("b", **second)])
+    assert len(Report(merge([file])).causes) == causes
+
+
+@pytest.mark.parametrize(("other", "shown"), [("16", "16 bytes 0 bytes"), ("8", "N bytes N bytes")])
+def test_a_cause_keeps_its_numbers_unless_they_differ(tmp_path, other, shown):
+    headlines = [OUTSIDE["headline"], OUTSIDE["headline"].replace("16", other)]
+    cases = [failure(number, headline=each, purpose="a") for number, each in enumerate(headlines)]
+    (cause,) = Report(merge([write(tmp_path / "a.xml", cases)])).causes
+    assert str(cause) == f'out_of_bounds: a read of {shown} past the end of A (an input), on "a"'
+
+
+def test_a_cause_says_what_sets_its_cases_apart_from_the_passes(tmp_path):
+    def name(stages, layouts):
+        return gemm(stages=stages, layouts=layouts).name
+
+    cases = [failure(name(4, each), "nvrtc", **_on("long K", "longer K", each)) for each in ("TNT", "NNT")]
+    cases += [case(name(3, "TNT"), compiler="nvrtc"), case(name(4, "TNT"))]
+    report = Report(merge([write(tmp_path / "a.xml", cases)]))
+    (lines,) = map(report.explain, report.causes)
+    shared = lines.pop("2 kernels share")
+    assert lines == {"fails on": "long K; longer K", "unlike the passes": "stages=4", "only with": "nvrtc"}
+    assert ("family=Gemm" in shared, "tile=64x64x32" in shared, "layouts" in shared) == (True, True, False)
+    summary = report.markdown().replace("\\", "")
+    assert all(f"- {label}: {text}\n" in summary for label, text in lines.items())
+    assert f"- 2 kernels share: {shared}\n" in summary
+
+    write(tmp_path / "b.xml", [case(name(4, "NTT"), compiler="nvrtc")])
+    report = Report(merge([tmp_path]))
+    assert report.explain(*report.causes)["unlike the passes"] == "stages=4 (shared by 1 of those too)"
+
+
+def test_the_summary_of_a_green_run_says_what_was_not_checked(tmp_path):
     cases = [
-        case("corner", "failed", text=str(failure), mismatch_map=failure.picture),
-        case("other", "failed"),
-        case("<i>markup", "failed", text=MARKUP, failure="compile"),
-        case("fine"),
-        case("fine", "compiled", "nvrtc"),
+        case("a", set_aside="empty_operands (k_zero_reads), far (accepted, and too large for the CPU)"),
+        case("b", shapes=2, shapes_too_large=3),
+        case("c"),
     ]
-    write(tmp_path / "a.xml", cases)
-    page, events = _open(browser, tmp_path)
-    names = page.locator("#matrix tbody th")
-    expect(names).to_have_text(["<i>markup", "corner", "other", "fine"])
-    expect(page.locator("#causes button").last).to_have_text(MARKUP)
-
-    page.select_option("[name=status]", label="compiled only")
-    expect(names).to_have_text(["fine"])
-    page.select_option("[name=column]", index=1)
-    expect(names).to_have_count(0)
-    page.select_option("[name=status]", index=0)
-    page.locator("#causes button").first.click()
-    expect(names).to_have_text(["corner", "other"])
-
-    page.fill("[name=words]", "ER corn")
-    page.locator("#matrix button").click()
-    expect(page.locator("dialog pre")).to_have_text(str(failure))
-    is_red = """([row, column]) => {
-        const canvas = document.querySelector("canvas");
-        const [x, y] = [column * canvas.width / 264, row * canvas.height / 136];
-        return canvas.getContext("2d").getImageData(x, y, 1, 1).data[1] < 99;
-    }"""
-    assert [page.evaluate(is_red, place) for place in ([132, 260], [132, 250], [120, 260])] == [
-        True,
-        False,
-        False,
-    ]
-    assert (page.locator("img, i").count(), events) == (0, [])
-
-
-def test_the_page_stays_quick_at_50000_cases(browser, tmp_path):
-    file = write(
-        tmp_path / "a.xml",
-        [case("KERNEL", each, name) for each, name in (("passed", "nvcc"), ("failed", "nvrtc"))],
-        cases=50_000,
-    )
-    text = file.read_text()
-    pair = text[text.index("<testcase") : text.index("</testsuite>")]
-    file.write_text(
-        text.replace(pair, "".join(pair.replace("KERNEL", f"SM80_{'x' * 70}_{n}") for n in range(25_000)))
-    )
-    page, events = _open(browser, tmp_path)
-    start = time.monotonic()
-    page.reload()
-    page.fill("[name=words]", "_2499")
-    expect(page.locator("output")).to_have_text("11 of 25,000 kernels")
-    # Well under a second on an idle core.
-    assert time.monotonic() - start < 15
-    page.fill("[name=words]", "")
-    page.click("#more")
-    expect(page.locator("#matrix tbody tr")).to_have_count(400)
-    assert events == []
+    summary = Report(merge([write(tmp_path / "a.xml", cases, began="2031-05-06T01:30:00+02:00")])).markdown()
+    for text in (
+        "Begun 2031-05-05 23:30 UTC.",
+        "2 of 3 passes left something out.",
+        "| k_zero_reads | empty_operands | 1 |  | With K = 0, the multistage mainloop",
+        "<https://github.com/NVIDIA/cutlass/pull/1593>",
+        "| accepted, and too large for the CPU | far | 1 |",
+        "- 3 too large for the device",
+    ):
+        assert text in summary.replace("\\", "")

@@ -1,24 +1,23 @@
 """A failure as a few aligned lines, and the files that it points to."""
 
 import os
-import shlex
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
+from conformance.execution.device import Device
 from conformance.kernels.source import FILE_OF_SIDE, render
 from conformance.reporting import reproducer
+from conformance.reporting.junit import LABEL_WIDTH
+from conformance.reporting.rerun import rerun_command
 from conformance.running.attempts import Evidence
 from conformance.running.case_run import CaseRun
 from conformance.running.environment import Environment
 from conformance.running.locating import CODE_BEHIND, ON_THE_CPU, locate
-from conformance.running.settings import Settings
 from conformance.testgen.cases import Case
-from conformance.testgen.registry import family_of
 from conformance.toolchain.diagnostics import PLACE
 from conformance.verdict import Failure, FailureKind
 
-_LABEL_WIDTH = 12
 _PTX = "kernel.ptx"
 
 
@@ -28,7 +27,7 @@ def explain_failure(
     """Shrinks and locates a failure that `run` raised. Returns its text and its smallest problem."""
     evidence = run.smallest_evidence(failure)
     located = locate(failure, run, environment, evidence)
-    return format_failure(failure, run.case, environment, evidence, node, located), evidence
+    return format_failure(failure, run.case, environment, evidence, node, located, run.device), evidence
 
 
 def format_failure(
@@ -38,6 +37,7 @@ def format_failure(
     evidence: Evidence | None,
     node: str,
     located: Mapping[str, str] | None = None,
+    ran_on: Device | None = None,
 ) -> str:
     """`node` is pytest's id of the case, from the working folder. `located` has what `locate` found."""
     details, located = {}, located or {}
@@ -56,11 +56,11 @@ def format_failure(
     if failure.kind is FailureKind.COMPILE:
         details = _file_of_the_error(failure.headline, folder, environment) | details
     details |= written
-    details["rerun"] = _rerun(case, environment.settings, node)
+    details["rerun"] = rerun_command(case, environment, node, ran_on)
     lines = [str(failure)]
     for label, text in details.items():
         for number, line in enumerate(text.splitlines()):
-            lines.append(f"{'' if number else label:<{_LABEL_WIDTH}}{line}")
+            lines.append(f"{'' if number else label:<{LABEL_WIDTH}}{line}")
     return "\n".join(lines)
 
 
@@ -90,22 +90,10 @@ def _write_files(
             details["ptx"] = str(shutil.copyfile(binary.files[".ptx"], folder / _PTX))
         if evidence:
             reproducer.write_arrays(evidence, folder)
-            details["reproducer"] = reproducer.write_program(evidence, case, environment, folder)
+            # Its command should work from any folder, but nvcc lets a shell expand the paths that it gets.
+            place = folder if {"$", "`"} & set(str(folder.resolve())) else folder.resolve()
+            details["reproducer"] = reproducer.write_program(evidence, case, environment, place)
     except OSError as error:
         # The finding matters more than its attachment.
         return {"source": f"not written to {folder}: {error.strerror}"}
     return details
-
-
-def _rerun(case: Case, settings: Settings, node: str) -> str:
-    needs_its_suite = not family_of(case.kernel).is_determined_by_name
-    words = (
-        ["pytest", "-p", "conformance.plugin", node] if needs_its_suite else ["conformance", "run", case.name]
-    )
-    words += ["--data-seed", str(settings.data_seed)]
-    if settings.random_problems:
-        words += ["--random-problems", str(settings.random_problems)]
-    for name in ("run_on", "target", "cutlass", "cuda_home", "kernel_timeout", "sanitize", "problems"):
-        if (value := getattr(settings, name)) != getattr(Settings, name):
-            words.append(f"--{name.replace('_', '-')}={value}")
-    return shlex.join([*words, *(f"--known-issues={file}" for file in settings.known_issues)])

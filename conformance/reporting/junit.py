@@ -1,9 +1,13 @@
 """Reads one JUnit file that a run wrote."""
 
 import re
+import sys
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field, fields
+from datetime import UTC, datetime
 from enum import StrEnum
+from functools import cache
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -15,6 +19,8 @@ RUN_PROPERTY_PREFIX = "conformance_"
 UNFINISHED = "run_finished"
 """The name of the test that is an error in the file of a run that did not reach its end."""
 MACHINE_ERROR, RESUMED = "machine_error", "resumed"
+LABEL_WIDTH = 12
+"""In a failure's text, the column at which each detail starts."""
 _OF_EVERY_CASE = {"device", "cuda_version", "cutlass_version", "data_seed", "compiler", "ran_on"}
 
 
@@ -59,6 +65,11 @@ class Setup:
         return f"{device}, CUDA {self.cuda_version}, CUTLASS {self.cutlass_version}{tree}{seed}"
 
 
+_OF_A_SETUP = [each.name for each in fields(Setup)]
+# A night has hundreds of thousands of results, and a handful of setups.
+_shared_setup = cache(Setup)
+
+
 @dataclass(frozen=True)
 class Result:
     """One case as a JUnit file has it. `text` is the message of a failure, an xfail or a skip."""
@@ -70,7 +81,7 @@ class Result:
 
     @property
     def setup(self) -> Setup:
-        return Setup(*(self.properties.get(each.name, "") for each in fields(Setup)))
+        return _shared_setup(*[self.properties.get(name, "") for name in _OF_A_SETUP])
 
     @property
     def compiler(self) -> str:
@@ -90,6 +101,24 @@ class Result:
     def headline(self) -> str:
         return self.text.strip().partition("\n")[0]
 
+    @property
+    def details(self) -> dict[str, str]:
+        """The labelled lines under a failure's headline."""
+        details, label = dict[str, str](), ""
+        for line in self.text.strip().splitlines()[1:]:
+            label = line[:LABEL_WIDTH].strip() or label
+            details[label] = f"{details.get(label, '')}\n{line[LABEL_WIDTH:]}".lstrip("\n")
+        return details
+
+    @property
+    def set_aside(self) -> list[tuple[str, str]]:
+        """Each class of problems that it did not run, and the known issue or other cause."""
+        return re.findall(r"(\w+) \((.*?)\)(?:, |$)", self.properties.get("set_aside", ""))
+
+    def count(self, name: str) -> int:
+        """The value of a property that counts something, and is absent for none."""
+        return int(value) if (value := self.properties.get(name, "")).isdecimal() else 0
+
 
 @dataclass
 class JunitFile:
@@ -105,6 +134,13 @@ class JunitFile:
     """When and where its run began."""
     xml: dict[str, bytes] = field(default_factory=dict)
     """If asked for, each result's element by its name."""
+
+    @property
+    def began(self) -> datetime | None:
+        """In UTC, if the file says."""
+        with suppress(IndexError, ValueError, OverflowError):
+            return datetime.fromisoformat(self.origin[0]).astimezone(UTC)
+        return None
 
 
 def read_junit(path: Path, keeps_xml: bool = False) -> JunitFile:
@@ -176,7 +212,9 @@ def _add_case(file: JunitFile, case: ElementTree.Element, troubles: Counter[str]
 
 
 def _properties(case: ElementTree.Element) -> dict[str, str]:
-    return {item.get("name", ""): item.get("value", "") for item in case.iter("property")}
+    """Most names and values recur in every case, so each is kept in memory once."""
+    items = case.iter("property")
+    return {sys.intern(item.get("name", "")): sys.intern(item.get("value", "")) for item in items}
 
 
 def _verdict(case: ElementTree.Element) -> tuple[str, str]:

@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 
 from conformance.errors import UsageError
@@ -23,6 +24,8 @@ class Merged:
     """Why results may be missing."""
     unproven: list[str]
     """Why a run that is whole, and in which nothing failed, is still not green."""
+    began: dict[Setup, datetime] = field(default_factory=dict)
+    """When the first shard of each setup began, where a file says."""
 
 
 def merge(paths: Iterable[Path], expected_files: int | None = None) -> Merged:
@@ -35,7 +38,14 @@ def merge(paths: Iterable[Path], expected_files: int | None = None) -> Merged:
     if expected_files is not None:
         defects += _missing_files(files, expected_files)
     objections = list(_unproven(files))
-    return Merged(dict(sorted(results.items())), len(files), len(every) - len(results), defects, objections)
+    repeats = len(every) - len(results)
+    return Merged(dict(sorted(results.items())), len(files), repeats, defects, objections, _starts(files))
+
+
+def _starts(files: list[JunitFile]) -> dict[Setup, datetime]:
+    dated = [(began, {result.setup for result in file.results}) for file in files if (began := file.began)]
+    dated.sort(key=lambda pair: pair[0], reverse=True)
+    return {setup: began for began, setups in dated for setup in setups}
 
 
 def _files_in(path: Path) -> list[Path]:

@@ -21,6 +21,8 @@ REFUSED, RIGHT_OUTSIDE_LIMITS = "outside_refused", "outside_right"
 """The properties that count the problems outside CUTLASS's limits. `problems` leaves those out."""
 GPU_PROBLEMS = "gpu_problems"
 """The property that counts those of `problems` which the CPU would not have run."""
+REASON_OF, LINK_OF = "reason_of_", "link_of_"
+"""Before an id, the properties that describe a user's known issue. A report knows the shipped ones."""
 NO_ROOM = "too few addresses on the device"
 
 _RESOURCES = ("registers", "spill_bytes", "shared_bytes")
@@ -49,6 +51,10 @@ class CaseRecord:
             "resources_of": "launched_kernel",
             **({SHAPES: 0} if environment.shapes_of(case) else {}),
         }
+        for issue in environment.issues:
+            if issue.is_users and issue.touches(case.kernel, case.compiler):
+                self.properties[REASON_OF + issue.id] = issue.reason
+                self.properties |= {LINK_OF + issue.id: issue.link} if issue.link else {}
         self._counts = Counter[str]()
         self._set_aside = dict[str, None]()
         self._digest, self._has_digest = hashlib.sha256(), False
