@@ -20,7 +20,7 @@ class _Run:
     cost: Cost
     problems: int
     steady_rate: float
-    """Problems a second, from the first result to the last."""
+    """Problems a second, from the end of the first case to the end of the last."""
 
     def __str__(self) -> str:
         return (
@@ -60,8 +60,10 @@ def against_cppgen(folder: Path, kernels: Sequence[Kernel]) -> Iterator[str]:
 
 
 def _with_rate(cost: Cost, folder: Path, cases: int) -> _Run:
-    arrivals = json.loads((folder / clock.FILE).read_text())
-    if len(arrivals) != cases or not all(count for _, count in arrivals):
+    ran = json.loads((folder / clock.FILE).read_text())
+    if len(ran) != cases or not all(count for _, _, count in ran):
         raise SystemExit(f"the run did not check {cases} cases, so there is nothing to measure.")
-    times, counts = zip(*arrivals, strict=True)
-    return _Run(cost, sum(counts), sum(counts[1:]) / (times[-1] - times[0]))
+    _, stops, counts = zip(*ran, strict=True)
+    # Cases that run side by side may have begun before that, and then do not count.
+    later = sum(count for start, _, count in ran if start >= min(stops))
+    return _Run(cost, sum(counts), later / (max(stops) - min(stops)))

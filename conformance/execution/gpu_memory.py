@@ -35,9 +35,12 @@ class Arenas:
         self._vast = defaultdict[tuple[str, int], Arena](new_arena)
         self.in_use = dict[str, Arena]()
         """By the names of the job's buffers."""
+        self._being_copied = list[Buffer]()
 
     def begin_job(self) -> None:
-        self.in_use = {}
+        # A job that was refused may have left copies under way.
+        call(driver.cuCtxSynchronize)
+        self.in_use, self._being_copied = {}, []
         while sum(arena.mapped_bytes for arena in self._vast.values()) > _VAST_BYTES_TO_KEEP:
             self._vast.pop(next(iter(self._vast))).release()
 
@@ -50,6 +53,7 @@ class Arenas:
         else:
             arena = self._usual[buffer.name]
         self.in_use[buffer.name] = arena
+        self._being_copied.append(buffer)
         try:
             return arena.write(buffer)
         except (DoesNotFit, DriverError):
@@ -123,7 +127,8 @@ class Arena:
             self._reserved = range(start, start + size)
 
     def _write_window(self, buffer: Buffer, window: int, address: int) -> None:
-        call(driver.cuMemcpyHtoD, address, buffer.content[window], buffer.window_bytes)
+        # The GPU turns to another process whenever this one waits, and each turn costs more than a problem.
+        call(driver.cuMemcpyHtoDAsync, address, buffer.content[window], buffer.window_bytes, 0)
 
     def _map(self, address: int) -> None:
         handle = call(driver.cuMemCreate, self._page_bytes, self._properties, 0)
@@ -134,6 +139,9 @@ class Arena:
         self._mapped.add(address)
 
     def _unmap(self, addresses: set[int]) -> None:
+        if addresses:
+            # Copies to them may be under way.
+            call(driver.cuCtxSynchronize)
         for address in addresses:
             call(driver.cuMemUnmap, address, self._page_bytes)
         self._mapped = self._mapped - addresses

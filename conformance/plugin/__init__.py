@@ -97,6 +97,7 @@ def pytest_configure(config: pytest.Config) -> None:
             )
         runs_nothing = option.collectonly or option.help or option.markers
         if not (worker or runs_nothing or scale_out.has_remote_workers(config)):
+            environment.find_all()
             if not scale_out.has_workers(config):
                 environment.warm_up()
             config.stash[_HEADER] = environment.check(scale_out.local_workers(config))

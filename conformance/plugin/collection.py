@@ -36,7 +36,6 @@ class CaseItem(pytest.Item):
         self.case = case
         self.ran_ahead: tuple[Outcome, str] | None = None
         """If a runner had the case: how it ended, and what it printed."""
-        self.seconds_ahead = 0.0
         self.add_marker(pytest.mark.kernel(**case.kernel.keywords(), compiler=case.compiler))
 
     @property
@@ -63,8 +62,7 @@ class CaseItem(pytest.Item):
 
     def _run(self) -> None:
         if self.ran_ahead:
-            (outcome, printed), self.ran_ahead = self.ran_ahead, None
-            self.seconds_ahead = outcome.seconds
+            outcome, printed = self.ran_ahead
             print(printed, end="", file=sys.stderr)
         else:
             node = f"{os.path.relpath(self.path)}::{self.name}"

@@ -67,8 +67,11 @@ class Overlap:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> None:
-        if isinstance(item, CaseItem) and call.when == "call":
-            call.duration += item.seconds_ahead
+        """A case that a runner had gets the times of that run. If a plugin repeats it, it runs here."""
+        if isinstance(item, CaseItem) and item.ran_ahead and call.when == "call":
+            (outcome, _), item.ran_ahead = item.ran_ahead, None
+            call.start, call.stop = outcome.began, outcome.began + outcome.seconds
+            call.duration = outcome.seconds
 
     @contextmanager
     def _working_ahead(self, session: pytest.Session, items: Sequence[CaseItem]) -> Iterator[None]:

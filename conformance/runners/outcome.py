@@ -28,6 +28,8 @@ class Outcome:
     properties: dict[str, object]
     text: str = ""
     seconds: float = 0
+    began: float = 0
+    """In a runner, as `time.time` gave it."""
     cause: str = ""
     """Of a failure in a hunt, the words that others with the same cause should share."""
     is_final: bool = field(default=True, kw_only=True)

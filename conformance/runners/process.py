@@ -25,9 +25,9 @@ def main() -> None:
         # The modules live to the end, and the collector would walk them again and again.
         gc.freeze()
         while task := channel.receive():
-            start = time.monotonic()
+            start, began = time.monotonic(), time.time()
             for outcome in task(environment):
-                channel.send(replace(outcome, seconds=time.monotonic() - start))
+                channel.send(replace(outcome, seconds=time.monotonic() - start, began=began))
 
 
 if __name__ == "__main__":

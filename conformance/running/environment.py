@@ -4,9 +4,11 @@ import re
 import sys
 import uuid
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -172,6 +174,13 @@ class Environment:
                 SanitizedSandbox(device, self.tools.toolkit.sanitizer, tool) if tool else Sandbox(device)
             )
         return self._sandboxes[device]
+
+    def find_all(self) -> None:
+        """Asks the driver and the tools side by side, as each takes a moment. `check` raises their errors."""
+        with ThreadPoolExecutor() as pool, suppress(UsageError):
+            pool.submit(attrgetter("device"), self)
+            for path in ("toolkit.nvrtc_version", "toolkit.capabilities", "nvcc_steps", "headers_digest"):
+                pool.submit(attrgetter(path), self.tools)
 
     def warm_up(self) -> None:
         # A child would take an exclusive GPU before `check` has tried it.

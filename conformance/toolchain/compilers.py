@@ -20,7 +20,7 @@ SOURCE_FILE = "batch.cu"
 _RULE_FILE = "batch.d"
 _LIST_HEADERS = ("-MD", "-MF", _RULE_FILE)
 # With --keep, a step that fills the disk leaves it full, and so shows why it failed.
-_NVCC_FLAGS = ("-std=c++17", "--expt-relaxed-constexpr", "-w", "--keep", *_LIST_HEADERS)
+_NVCC_FLAGS = ("-std=c++17", "--expt-relaxed-constexpr", "-w", "--keep")
 _SECONDS_TO_PREPROCESS = 120
 
 
@@ -91,7 +91,9 @@ class Nvcc(Compiler):
         return self.tools.toolkit.nvcc_version
 
     def flags(self, target: Target | None) -> list[str]:
-        return [*_NVCC_FLAGS, "--cubin", f"-arch={target}", "-Xptxas=-v"]
+        # nvcc's own -MD would preprocess the source a second time, as host code, which a cubin has none of.
+        list_headers = f"-Xcompiler={','.join(_LIST_HEADERS)}"
+        return [*_NVCC_FLAGS, list_headers, "--cubin", f"-arch={target}", "-Xptxas=-v"]
 
     def command(self, target: Target | None) -> list[str]:
         tools = self.tools
@@ -175,7 +177,7 @@ class ShimCompiler(Nvcc):
         # A CUDA call with no stand-in fails the link, unless no plan can reach it. -Bsymbolic keeps the
         # stand-ins in use in a process that has loaded the real runtime.
         linker = "-Xlinker=-s,--no-undefined,--gc-sections,-Bsymbolic"
-        return [*_NVCC_FLAGS, "--shared", host, *no_runtime, linker, "-o", "batch.so"]
+        return [*_NVCC_FLAGS, *_LIST_HEADERS, "--shared", host, *no_runtime, linker, "-o", "batch.so"]
 
 
 class WholeCompiler(ShimCompiler):

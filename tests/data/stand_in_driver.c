@@ -76,6 +76,7 @@ int cuMemMap(void* at, size_t size) { return kSuccess; }
 int cuMemSetAccess(void* at, size_t size) { return mprotect(at, size, PROT_READ | PROT_WRITE); }
 int cuMemUnmap(void* at, size_t size) { return mprotect(at, size, PROT_NONE); }
 int cuMemcpyHtoD(void* to, void const* from, size_t size) { return memcpy(to, from, size), kSuccess; }
+int cuMemcpyHtoDAsync(void* to, void const* from, size_t size) { return cuMemcpyHtoD(to, from, size); }
 int cuMemcpyDtoH(void* to, void const* from, size_t size) { return memcpy(to, from, size), kSuccess; }
 
 int cuModuleLoadData(void** module, void const* image) {
