@@ -103,7 +103,7 @@ class GpuExecutor(Executor):
             if str(error) in _OF_THE_MACHINE:
                 raise
             if str(error) == "CUDA_ERROR_ILLEGAL_ADDRESS":
-                hint = {"hint": "--run-on cpu names the instruction, the thread and the operand"}
+                hint = {"hint": "add --sanitize=memcheck to the rerun: compute-sanitizer names the access"}
                 raise Failure(
                     FailureKind.OUT_OF_BOUNDS, f"an access outside every buffer ({error})", hint
                 ) from None

@@ -110,7 +110,7 @@ class Sandbox:
                 raise MachineTrouble(
                     f"{headline}. It was killed from outside, or for lack of memory"
                 ) from None
-            hint = {"hint": "an integer division by zero in the host code ends so"} if -code in _TRAPS else {}
+            hint = {"hint": "suspect an integer division by zero in the host code"} if -code in _TRAPS else {}
             raise Failure(FailureKind.FAULT, headline, hint) from None
         if isinstance(answer, Exception):
             raise answer

@@ -49,7 +49,7 @@ def format_failure(
         details["smallest"] = f"{evidence.trial.description}\n{evidence.failure.headline}"
     details |= located
     if ON_THE_CPU in located and "instruction" in located:
-        # A GPU's advice is to ask the CPU.
+        # The hint says how to find the instruction, and the CPU has found it.
         details.pop("hint", None)
     folder = Path(os.path.relpath(environment.settings.reports / "failures" / case.name))
     written = _write_files(case, environment, evidence, folder, "instruction" in details)

@@ -27,6 +27,11 @@ _OF_A_RUN = {
     FailureKind.TIMEOUT,
 }
 _LONGEST_LINE = 100
+# The count of multiprocessors decides which tiles each block of a persistent or stream-K kernel takes.
+_UNSEEN_BY_THE_CPU = (
+    "Suspect what the CPU does not have: ptxas, weak ordering between blocks,\n"
+    "the tensor cores' own rounding, or a grid that is sized for this GPU's multiprocessors"
+)
 
 
 def locate(
@@ -63,7 +68,7 @@ def _after_a_gpu(
     again, _ = _on_the_cpu(case, environment, problem, PLAIN)
     if not again:
         what = "that problem" if problem else "the case"
-        return {ON_THE_CPU: f"{what} passes. Suspect what the CPU cannot see: ptxas, or order between blocks"}
+        return {ON_THE_CPU: f"{what} passes. {_UNSEEN_BY_THE_CPU}"}
     if "did not end within" in again.headline and failure.kind is not FailureKind.TIMEOUT:
         return {ON_THE_CPU: "not found: that problem takes the CPU too long"}
     found = {ON_THE_CPU: str(again)}

@@ -15,7 +15,10 @@ from packaging.version import Version
 from conformance.errors import UsageError
 from conformance.toolchain import nvrtc
 
-INSTALL_HINT = "Run `pip install 'cuda-toolkit[nvcc,nvrtc,cccl,cudart]'`, or give --cuda-home=DIR."
+INSTALL_HINT = (
+    "Run `pip install 'cuda-toolkit[nvcc,nvrtc,cccl,cudart,crt,nvvm,curand]>=13.0,<14'`, "
+    "or give --cuda-home=DIR."
+)
 OLDEST_CUDA, NEWEST_CUDA = Version("12.9"), Version("13.5")
 
 _SECONDS_TO_ANSWER = 120
