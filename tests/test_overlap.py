@@ -132,7 +132,7 @@ def test_no_runner_outlives_a_killed_run(options, tmp_path):
 
 @pytest.mark.parametrize(
     ("run_on", "kernels", "cores", "size"),
-    [("cpu", 6, 16, 2), ("cpu", 5, 16, 0), ("cpu", 6, 1, 0), ("none", 6, 16, 0)],
+    [("cpu", 6, 16, 2), ("cpu", 4, 16, 0), ("cpu", 6, 1, 0), ("none", 6, 16, 0)],
 )
 def test_runners_start_only_where_they_pay(run_on, kernels, cores, size):
     cases = [Case(kernel, name) for kernel in KERNELS[:kernels] for name in kernel.compilers]

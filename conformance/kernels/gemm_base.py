@@ -152,6 +152,10 @@ class GemmKernel(Kernel):
         return max(1, self.alignment[2] * self.output.bits // (self.source_type or self.output).bits)
 
     @property
+    def run_effort(self) -> int:
+        return 3 if self.stream_k else 1
+
+    @property
     def extent_steps(self) -> Shape:
         """Every legal M, N and K is a multiple of its step."""
         steps = [1, 1, 1]

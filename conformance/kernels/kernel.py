@@ -126,6 +126,11 @@ class Kernel(ABC):
         return self.build_weight
 
     @property
+    def run_effort(self) -> int:
+        """How long its problems take, against those of most kernels. It only orders the work."""
+        return 1
+
+    @property
     def include_folders(self) -> tuple[Path, ...]:
         """Where the compilers look for headers, besides CUTLASS and the toolkit."""
         return ()

@@ -61,6 +61,8 @@ def unit_roundoff(element: Element) -> float:
 
 def components(values: Values) -> Values:
     """Real values with one more axis, which holds the real part and any imaginary part."""
+    if np.ndim(values) and values.dtype == np.float64:
+        return values[..., None]
     return np.ascontiguousarray(values)[..., None].view(np.float64)
 
 

@@ -4,6 +4,7 @@ import os
 import shutil
 from collections.abc import Mapping
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 from xml.etree import ElementTree
 from xml.sax.saxutils import quoteattr
@@ -28,7 +29,7 @@ class Journal:
 
     def __init__(self, path: Path, run_properties: Mapping[str, str], cases: Mapping[str, bytes]) -> None:
         """Replaces whatever is at `path`. `cases` has the XML of earlier results by their names."""
-        self.path = path
+        self.path, self._began = path, datetime.now().astimezone().isoformat()
         self._run_properties = {"format": str(FORMAT), **run_properties}
         self._earlier, self._added = dict(cases), list[bytes]()
         self._end: int | None = None
@@ -83,7 +84,8 @@ class Journal:
             f"<property name={quoteattr(RUN_PROPERTY_PREFIX + name)} value={quoteattr(value)}/>"
             for name, value in self._run_properties.items()
         )
-        start = '<?xml version="1.0" encoding="utf-8"?><testsuites><testsuite name="pytest">'
+        suite = f'<testsuite name="pytest" timestamp="{self._began}">'
+        start = f'<?xml version="1.0" encoding="utf-8"?><testsuites>{suite}'
         head = f"{start}<properties>{run_properties}</properties>".encode()
         content = b"".join([head, *self._earlier.values(), *self._added])
         try:

@@ -23,6 +23,7 @@ from conformance.testgen.registry import family_of, shipped_kernel_types
 _KERNELS_FOR_EACH = 3
 # Each has a CUDA context, which takes hundreds of megabytes of the GPU's memory.
 _MOST_ON_A_GPU = 8
+_LAST_ROUNDS = 3
 
 _Result = tuple[Outcome, str] | None
 """A case's outcome and what it printed. None hands the case back."""
@@ -40,12 +41,16 @@ class Crew:
         shipped = filter(_is_of_a_shipped_family, cases)
         groups = [list(group) for _, group in groupby(shipped, lambda case: case.kernel)]
         self._group_of = {case: index for index, group in enumerate(groups) for case in group}
-        self._unclaimed = dict(enumerate(groups))
         self._results = dict[Case, Future[_Result]]()
         self._runners = dict[Runner, IO[bytes]]()
         self.size = _size(environment, cores, len(groups))
+        # The last rounds go longest first, so that the runners end together.
+        order, in_turn = list(enumerate(groups)), max(0, len(groups) - _LAST_ROUNDS * self.size)
+        order[in_turn:] = sorted(order[in_turn:], key=lambda each: -each[1][0].kernel.run_effort)
+        self._unclaimed = dict(order)
         # Now, while no build is at work on the same tools.
         self._copy = pickle.dumps(environment.copier()) if self.size else b""
+        self._sample = groups[0][0].name if groups else ""
 
     def start(self, build: BackgroundBuild) -> None:
         # Fewer runners only take longer.
@@ -71,7 +76,7 @@ class Crew:
 
     def _feed(self, runner: Runner, build: BackgroundBuild) -> None:
         with suppress(*HUNG_UP, CancelledError, UsageError):
-            runner.prepare(partial(_ready_environment, self._copy))
+            runner.prepare(partial(_ready_environment, self._copy, self._sample))
             while results := self._claim():
                 try:
                     self._run_group(runner, results, build)
@@ -91,16 +96,15 @@ class Crew:
     def _run_group(
         self, runner: Runner, results: Mapping[Case, Future[_Result]], build: BackgroundBuild
     ) -> None:
-        issues = self._environment.issues
-        for case, result in results.items():
-            # A runner gets the name alone.
-            if parse_cases(case.name, known=issues) == [case]:
-                build.wait_for(case)
-                (outcome,) = runner.outcomes(partial(_run_named, case.name))
-                if outcome.ending is Ending.TROUBLE:
-                    # The runners themselves may be the cause, as on a GPU that is nearly full.
-                    raise CancelledError
-                result.set_result((outcome, _drain(self._runners[runner])))
+        # A runner gets the name alone.
+        left = [case for case in results if parse_cases(case.name, known=self._environment.issues) == [case]]
+        while left:
+            left.remove(case := build.wait_for(*left))
+            (outcome,) = runner.outcomes(partial(_run_named, case.name))
+            if outcome.ending is Ending.TROUBLE:
+                # The runners themselves may be the cause, as on a GPU that is nearly full.
+                raise CancelledError
+            results[case].set_result((outcome, _drain(self._runners[runner])))
 
 
 def _is_of_a_shipped_family(case: Case) -> bool:
@@ -112,7 +116,7 @@ def _size(environment: Environment, cores: int, kernels: int) -> int:
     if not (device := environment.device):
         return 0
     room = cores if not device.is_gpu else _MOST_ON_A_GPU if device.is_shared_gpu else 0
-    size = min(cores, room, kernels // _KERNELS_FOR_EACH)
+    size = min(cores, room, round(kernels / _KERNELS_FOR_EACH))
     return size if size > 1 else 0
 
 
@@ -125,10 +129,11 @@ def _drain(output: IO[bytes]) -> str:
     return printed.decode(errors="replace")
 
 
-def _ready_environment(copy: bytes) -> Environment:
+def _ready_environment(copy: bytes, sample: str) -> Environment:
     environment: Environment = pickle.loads(copy)()
     environment.warm_up()
-    _ = environment.issues
+    # While the child starts, one case's lookup loads the templates and reads the headers that all need.
+    environment.is_built(parse_cases(sample, known=environment.issues)[0])
     environment.wait_until_warm()
     return environment
 

@@ -23,13 +23,14 @@ class BackgroundBuild:
         self._processes = ProcessGroup(environment.settings.compile_timeout)
         threading.Thread(target=self._build, args=[cases], daemon=True).start()
 
-    def wait_for(self, case: Case) -> None:
-        """Returns when running the case would start no compile that is planned here."""
+    def wait_for(self, *cases: Case) -> Case:
+        """Returns one of them, as soon as running it would start no compile that is planned here."""
         while not self._ending.done():
-            if self._environment.is_built(case):
-                return
+            if built := next(filter(self._environment.is_built, cases), None):
+                return built
             wait([self._ending], _SECONDS_BETWEEN_LOOKS)
-        self._ending.result()
+        self.finish()
+        return cases[0]
 
     def finish(self) -> None:
         self._ending.result()
