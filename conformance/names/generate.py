@@ -15,8 +15,8 @@ from importlib import import_module
 from typing import Any
 
 _CUDA = "13.0.0"
-# Without its `a`, SM103 adds its own kernels and does not take away SM100's for integers.
-_ARCHITECTURES = "50;60;61;70;75;80;89;90a;100a;103;120a"
+# With an `a`, SM103 would take away SM100's kernels for integers, and CUTLASS 3.8 could not read SM120.
+_ARCHITECTURES = "50;60;61;70;75;80;89;90a;100a;103;120"
 _GENERATIONS = (50, 60, 61, 70, 75, 80, 89, 90, 100, 120)
 
 

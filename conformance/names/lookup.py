@@ -29,7 +29,7 @@ _RELATIVES = (
         r"(?<=^cutlass_)\d+_|(?<=gemm_)relu_",
         "is a kernel of cuBLAS or cuDNN, which build CUTLASS their own way",
     ),
-    (r"(?<=tensorop_)[a-z]\d+x\d+x\d+", "is the name of a release before 4.2"),
+    (r"(?<=tensorop_)[a-z]\d+x\d+x\d+", "is the name of a release before 4.0"),
 )
 
 

@@ -43,7 +43,7 @@ def universal(instance: Instance, template: str) -> Gemm:
 
 
 def grouped(instance: Instance, template: str) -> GroupedGemm:
-    """The grouped kernel ignores its swizzle."""
+    """Ours has another swizzle in its type, but the grouped kernel never uses one."""
     given = instance.arguments(template, f"{_OPERANDS} {_CORE} scheduler math")
     kernel = GroupedGemm(
         **_core(given),
@@ -76,9 +76,10 @@ def convolution(instance: Instance, template: str) -> Conv:
     fields, iterator = _core(given), _ITERATORS[given["iterator"].rpartition(":")[2]]
     given = {f"align_{name}": str(128 // fields[name].bits) for name in "ab"} | given
     is_strided = given["strides"].endswith("kStrided")
-    # The iterators for few channels have one epilogue, whichever is asked for.
+    # These kernels have one epilogue, whichever is asked for.
+    ignores_strides = iterator.endswith("channels") or (kind, iterator) == (Conv3d, "analytic")
     require(
-        operator != "fprop" or not is_strided or iterator.endswith("channels"),
+        operator != "fprop" or not is_strided or ignores_strides,
         "our fprop is built with StrideSupport::kUnity, and this one with kStrided",
     )
     kernel = kind(
