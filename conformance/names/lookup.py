@@ -14,6 +14,7 @@ from conformance.names.instance import Instance
 from conformance.names.manifest import Manifest
 from conformance.names.pasted import is_for_the_profiler, names_in
 from conformance.names.profiler import Match, reasons, translate
+from conformance.names.python_tests import is_python_test, nearest_to_python_test
 from conformance.names.unit_tests import is_unit_test, nearest_to
 from conformance.running.settings import Settings
 from conformance.testgen.cases import Case, parse_cases
@@ -103,12 +104,10 @@ class _Finder:
             nearest = nearest_to(name)
             self._add_nearest(name, "is a C++ test, whose name does not say all", nearest.kernel)
             self.lookup.caveats += [f"  {each}" for each in nearest.differences]
-        elif found := re.fullmatch(
-            r"(?i)(.*SM\d+_Device_Gemm_(\w+?)[nt]_\w+?[nt]_)void([nt]_.*?)(_nv\w+)?", name
-        ):
-            stand_in = f"{found[1]}{found[2]}{found[3]}_c_void"
-            why = "is a Python test with no C, whose name leaves out D's type"
-            self._add_nearest(name, why, parse_cases(stand_in)[0].kernel, found[4] or "")
+        elif is_python_test(name):
+            stem, compiler = _without_compiler(name)
+            why = "is a Python test, whose name does not say all"
+            self._add_nearest(name, why, nearest_to_python_test(stem), compiler)
         elif "*" in name:
             raise UsageError(
                 f"bad name {name!r}: only the profiler's names take a *. To select among ours, use -k."
@@ -117,7 +116,7 @@ class _Finder:
             self.lookup.cases += parse_cases(name, self._settings.compilers, self._known)
 
     def _add_kernel(self, kernel: Kernel, compiler: str = "") -> None:
-        name = f"{kernel.name}_{compiler.lstrip('_')}" if compiler else kernel.name
+        name = f"{kernel.name}_{compiler}" if compiler else kernel.name
         self.lookup.cases += parse_cases(name, self._settings.compilers)
 
     def _add_nearest(self, name: str, why: str, kernel: Kernel, compiler: str = "") -> None:

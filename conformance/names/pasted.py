@@ -6,7 +6,7 @@ from conformance.errors import UsageError
 from conformance.testgen.cases import check_length
 
 _LONGEST_TEXT = 1 << 20
-_OF_A_TEST = r"SM\d+[a-z]*_Device_"
+_OF_A_TEST = r"SM(?:\d+[a-z]*|None)_Device_"
 _OF_THE_PROFILER = r"cutlass(?:3x)?_(?:\d+_|sm\d+_)?(?:[a-z]*tensorop|simt|wmma)_"
 
 
@@ -55,4 +55,4 @@ def _unwrapped(text: str) -> list[str]:
         )
     names = re.findall(r"[^,;\s]+", text)
     # unittest puts the module and the class before a test's name.
-    return [re.sub(r"(?i)^(\w+\.)+(?=test_SM\d)", "", name) for name in names]
+    return [re.sub(r"(?i)^(\w+\.)+(?=test_SM)", "", name) for name in names]
