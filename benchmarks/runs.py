@@ -48,7 +48,7 @@ def against_cppgen(folder: Path, kernels: Sequence[Kernel]) -> Iterator[str]:
         # Neither side pays for Python's bytecode.
         run("--collect-only")
         cold = timed(run, *when_cold)
-        yield f"{name}, cold {' '.join(when_cold)}: {cold.cost}"
+        yield f"{name}, {' '.join(['cold', *when_cold])}: {cold.cost}"
         warm = timed(run, repeats=_WARM_RUNS)
         yield f"{name}, warm: {warm}"
         yield f"{name}, warm {workers}: {timed(run, workers)}"
@@ -64,6 +64,6 @@ def _with_rate(cost: Cost, folder: Path, cases: int) -> _Run:
     if len(ran) != cases or not all(count for _, _, count in ran):
         raise SystemExit(f"the run did not check {cases} cases, so there is nothing to measure.")
     _, stops, counts = zip(*ran, strict=True)
-    # Cases that run side by side may have begun before that, and then do not count.
-    later = sum(count for start, _, count in ran if start >= min(stops))
+    # Of a case that ran beside the first, only the share after that one's end counts.
+    later = sum(count * min(1, (stop - min(stops)) / (stop - start)) for start, stop, count in ran)
     return _Run(cost, sum(counts), later / (max(stops) - min(stops)))

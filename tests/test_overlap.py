@@ -13,7 +13,7 @@ from dataclasses import replace
 import pytest
 
 from conformance.plugin.tally import Tally
-from conformance.runners.crew import Crew
+from conformance.runners.crew import Crew, _ending_together
 from conformance.running.environment import Environment
 from conformance.running.settings import Settings
 from conformance.testgen.cases import Case
@@ -22,7 +22,7 @@ from conformance.toolchain.schedule import BuildProgress, Pace, plan_for_early_r
 from tests import chaos
 from tests.kernels import REDUCTION
 from tests.planted import edited_headers
-from tests.support import finish, processes_started_by, read_junit, session_of, start, wait_until
+from tests.support import finish, gemm, processes_started_by, read_junit, session_of, start, wait_until
 from tests.tiny import Project, toolkit_with
 
 KERNELS = [replace(REDUCTION, partitions=count) for count in range(1, 7)]
@@ -137,6 +137,13 @@ def test_no_runner_outlives_a_killed_run(options, tmp_path):
 def test_runners_start_only_where_they_pay(run_on, kernels, cores, size):
     cases = [Case(kernel, name) for kernel in KERNELS[:kernels] for name in kernel.compilers]
     assert Crew(cases, Environment(Settings(run_on=run_on), "run"), cores).size == size
+
+
+def test_every_case_is_handed_out_once_and_the_slow_ones_of_the_last_rounds_first():
+    kernels = [gemm(stages=stages, stream_k=stages in (3, 9)) for stages in range(3, 11)]
+    groups = [[Case(kernel, name) for name in kernel.compilers] for kernel in kernels]
+    slow = [[case] for case in groups[6]]
+    assert _ending_together(groups, runners=2) == [*groups[:2], *slow, *groups[2:6], groups[7]]
 
 
 def _units(tmp_path, count):

@@ -152,8 +152,8 @@ class GemmKernel(Kernel):
         return max(1, self.alignment[2] * self.output.bits // (self.source_type or self.output).bits)
 
     @property
-    def run_effort(self) -> int:
-        return 3 if self.stream_k else 1
+    def is_slow_to_run(self) -> bool:
+        return self.stream_k
 
     @property
     def extent_steps(self) -> Shape:

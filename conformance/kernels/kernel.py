@@ -126,9 +126,9 @@ class Kernel(ABC):
         return self.build_weight
 
     @property
-    def run_effort(self) -> int:
-        """How long its problems take, against those of most kernels. It only orders the work."""
-        return 1
+    def is_slow_to_run(self) -> bool:
+        """Whether its problems take several times as long as most kernels'. It only orders the work."""
+        return False
 
     @property
     def include_folders(self) -> tuple[Path, ...]:

@@ -40,14 +40,11 @@ class Crew:
         self._environment, self._lock, self._cleanup = environment, threading.Lock(), ExitStack()
         shipped = filter(_is_of_a_shipped_family, cases)
         groups = [list(group) for _, group in groupby(shipped, lambda case: case.kernel)]
-        self._group_of = {case: index for index, group in enumerate(groups) for case in group}
         self._results = dict[Case, Future[_Result]]()
         self._runners = dict[Runner, IO[bytes]]()
         self.size = _size(environment, cores, len(groups))
-        # The last rounds go longest first, so that the runners end together.
-        order, in_turn = list(enumerate(groups)), max(0, len(groups) - _LAST_ROUNDS * self.size)
-        order[in_turn:] = sorted(order[in_turn:], key=lambda each: -each[1][0].kernel.run_effort)
-        self._unclaimed = dict(order)
+        self._unclaimed = dict(enumerate(_ending_together(groups, self.size)))
+        self._group_of = {case: index for index, group in self._unclaimed.items() for case in group}
         # Now, while no build is at work on the same tools.
         self._copy = pickle.dumps(environment.copier()) if self.size else b""
         self._sample = groups[0][0].name if groups else ""
@@ -118,6 +115,14 @@ def _size(environment: Environment, cores: int, kernels: int) -> int:
     room = cores if not device.is_gpu else _MOST_ON_A_GPU if device.is_shared_gpu else 0
     size = min(cores, room, round(kernels / _KERNELS_FOR_EACH))
     return size if size > 1 else 0
+
+
+def _ending_together(groups: list[list[Case]], runners: int) -> list[list[Case]]:
+    """In the last rounds the slow kernels come first, and each of their cases has a runner of its own."""
+    in_turn = max(0, len(groups) - _LAST_ROUNDS * runners)
+    slow = [[case] for group in groups[in_turn:] for case in group if case.kernel.is_slow_to_run]
+    quick = [group for group in groups[in_turn:] if not group[0].kernel.is_slow_to_run]
+    return [*groups[:in_turn], *slow, *quick]
 
 
 def _drain(output: IO[bytes]) -> str:
