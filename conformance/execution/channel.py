@@ -1,5 +1,6 @@
 """Messages between two of the harness's processes."""
 
+import ctypes
 import mmap
 import os
 import pickle
@@ -14,6 +15,7 @@ from typing import Any, Self
 _BUFFER_BYTES = 8 << 20
 # Only the pages that a message has used take memory.
 _SHARED_BYTES = 64 << 20
+_CLOSE_ON_EXEC = 1
 _LENGTH = struct.Struct("Q")
 
 HUNG_UP = (EOFError, ConnectionError, pickle.UnpicklingError)
@@ -35,7 +37,10 @@ class Channel:
     @classmethod
     def offering_memory(cls, end: socket.socket) -> Self:
         """The other end must be opened with `taking_memory`."""
-        with os.fdopen(os.memfd_create("conformance"), "r+b") as file:
+        # Not os.memfd_create, which a Python that was built for an older glibc lacks, as conda's is.
+        if (descriptor := ctypes.CDLL(None, use_errno=True).memfd_create(b"conformance", _CLOSE_ON_EXEC)) < 0:
+            raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+        with os.fdopen(descriptor, "r+b") as file:
             file.truncate(_SHARED_BYTES)
             socket.send_fds(end, [b"m"], [file.fileno()])
             return cls(end, mmap.mmap(file.fileno(), 0))

@@ -12,6 +12,7 @@ import pytest
 from conformance.plugin import scale_out
 from conformance.plugin.displays import Display, PlainLines, open_display
 from conformance.plugin.tally import Tally
+from conformance.running.environment import report_progress
 from conformance.toolchain.schedule import BuildProgress
 
 _CHANNEL = "conformance_progress"
@@ -75,6 +76,10 @@ class Progress:
         self._held = list[str]()
 
     def say(self, line: str) -> None:
+        if self._has_ended.is_set():
+            # `conformance coverage` builds after pytest has ended.
+            report_progress(line)
+            return
         with self._lock:
             self._held.append(f"conformance: {line}")
             self._say_what_is_held()

@@ -29,7 +29,8 @@ def summarise(results: Sequence[tuple[str, Mapping[str, object]]], has_shapes: b
             problems[device] += int(str(properties["problems"]))
             set_aside.update(filter(None, str(properties.get("set_aside", "")).split(", ")))
     for device, count in cases.items():
-        yield f"{count_of_cases(count)} ran {problems[device]:,} problems on {device}"
+        ran = problems[device]
+        yield f"{count_of_cases(count)} ran {ran:,} problem{'s' * (ran != 1)} on {device}"
     if CPU.name in cases:
         yield from _limits_of_the_cpu([each for _, each in results if each["ran_on"] == CPU.name])
     for label, count in sorted(set_aside.items()):

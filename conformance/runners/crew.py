@@ -67,7 +67,7 @@ class Crew:
         return result.result() if result else None
 
     def close(self) -> None:
-        """The build must have ended."""
+        """The build must have been cancelled, or have ended."""
         kill_all(self._runners)
         self._cleanup.close()
 

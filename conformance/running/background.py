@@ -2,13 +2,14 @@
 
 import threading
 from collections.abc import Sequence
-from concurrent.futures import Future, wait
+from concurrent.futures import CancelledError, Future, wait
 
 from conformance.running.environment import Environment
 from conformance.testgen.cases import Case
 from conformance.toolchain.processes import ProcessGroup
 
 _SECONDS_BETWEEN_LOOKS = 0.1
+_SECONDS_TO_END = 3
 
 
 class BackgroundBuild:
@@ -26,6 +27,8 @@ class BackgroundBuild:
     def wait_for(self, *cases: Case) -> Case:
         """Returns one of them, as soon as running it would start no compile that is planned here."""
         while not self._ending.done():
+            if self._processes.is_cancelled:
+                raise CancelledError
             if built := next(filter(self._environment.is_built, cases), None):
                 return built
             wait([self._ending], _SECONDS_BETWEEN_LOOKS)
@@ -37,7 +40,8 @@ class BackgroundBuild:
 
     def cancel(self) -> None:
         self._processes.cancel()
-        wait([self._ending])
+        # Compiles end at once, and remove their files. A long look through the cache leaves none.
+        wait([self._ending], _SECONDS_TO_END)
 
     def _build(self, cases: Sequence[Case]) -> None:
         try:

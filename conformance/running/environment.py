@@ -63,7 +63,7 @@ class Environment:
 
     def __init__(self, settings: Settings, run: str, report: Callable[[str], None] | None = None) -> None:
         """`run` is the same in all workers of one run. `report` takes the builds' progress."""
-        self._report = report or _report_progress
+        self._report = report or report_progress
         self.settings = settings
         self._run = run
         self._sandboxes = dict[Device, Sandbox]()
@@ -347,7 +347,7 @@ def _copy(settings: Settings, run: str, tools: Tools, device: Device | None) -> 
     return environment
 
 
-def _report_progress(line: str) -> None:
+def report_progress(line: str) -> None:
     # The log may lie on the disk that is full.
     with suppress(OSError):
         print(f"conformance: {line}", file=sys.stderr, flush=True)
