@@ -102,7 +102,7 @@ _OPTIONS: dict[str, tuple[Callable[[str], object], str, str]] = {
     "locate": (
         _count,
         "N",
-        "how many failures each worker traces to source lines; 0 for none (default: 5)",
+        "how many failures each process traces to source lines; 0 for none (default: 5)",
     ),
     "changed_from": (
         _not_empty,
