@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: setup conformance test lint
+.PHONY: setup conformance test test-slow lint
 
 setup: $(INSTALLED)
 
@@ -13,10 +13,14 @@ $(INSTALLED): pyproject.toml constraints.txt
 	touch $@
 
 conformance: setup
-	$(BIN)/pytest -k SM80 --level smoke -n auto --junitxml reports/junit.xml $(ARGS)
+	$(BIN)/pytest -k SM80 --level smoke --junitxml reports/junit.xml $(ARGS)
 
 test: setup
-	$(BIN)/pytest tests -n auto --dist loadfile $(ARGS)
+	$(BIN)/pytest tests -m 'not slow' -n auto --dist loadfile $(ARGS)
+
+# In the order of their names. xdist would start with the files that have the most tests, and those are short.
+test-slow: setup
+	$(BIN)/pytest tests -m slow -n auto --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check

@@ -21,10 +21,11 @@ def run_on(request):
 
 @pytest.fixture(scope="session", autouse=True)
 def isolated_environment(tmp_path_factory):
-    """All workers share one kernel cache, which is not the user's."""
+    """All workers share one kernel cache, which is not the user's. CI shares one among its steps."""
     base = tmp_path_factory.getbasetemp()
+    own = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("XDG_CACHE_HOME", str(base.parent if "PYTEST_XDIST_WORKER" in os.environ else base))
+        patch.setenv("XDG_CACHE_HOME", os.environ.get("CONFORMANCE_TEST_CACHE", str(own)))
         for name in ("CUTLASS_PATH", "CUDA_HOME", "PYTEST_ADDOPTS"):
             patch.delenv(name, raising=False)
         yield

@@ -53,6 +53,7 @@ def _bisect(history, good, bad, *options):
     return finished.returncode, finished.stdout.splitlines()
 
 
+@pytest.mark.slow
 def test_it_finds_the_culprit_and_blames_no_commit_that_does_not_build(history):
     code, lines = _bisect(history, "start", "main")
     assert (code, lines[-1].startswith(f"first bad commit: {history.culprit}")) == (0, True), lines

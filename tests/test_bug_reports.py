@@ -39,6 +39,7 @@ def run(run_on, tmp_path_factory):
     return SimpleNamespace(folder=folder, headers=headers, lines=lines, place=run_on)
 
 
+@pytest.mark.slow
 def test_a_wrong_alpha_shrinks_to_one_access_and_keeps_its_alpha(run):
     lines = run.lines["alpha_ignored"]
     assert lines["problem"].startswith("m=64 n=64 k=32 alpha=1.5 beta=-2")
@@ -48,6 +49,7 @@ def test_a_wrong_alpha_shrinks_to_one_access_and_keeps_its_alpha(run):
     assert np.array_equal(arrays["D_actual"], arrays["A"] @ arrays["B"])
 
 
+@pytest.mark.slow
 def test_the_reproducer_builds_and_on_a_gpu_tells_faulty_headers_from_clean_ones(run):
     def build_and_run(command):
         return subprocess.run(command, shell=True, cwd=run.folder, capture_output=True, text=True)

@@ -32,6 +32,7 @@ def fork(clean_fork):
     clean_fork.git("checkout", "--quiet", "--", ".")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("compiler", ["nvcc", "nvrtc"])
 def test_a_trace_judges_each_line_as_its_comment_says(fork, compiler):
     (kernel,) = runpy.run_path(str(fork.project / "test_mine.py"))["suite"].kernels
@@ -99,6 +100,7 @@ def test_coverage_refuses_before_it_builds(tmp_path, arguments, code, words):
     assert (finished.returncode, words in finished.stdout) == (code, True), finished.stdout
 
 
+@pytest.mark.slow
 def test_an_edit_is_green_and_names_the_lines_that_no_case_reached(fork):
     header = fork.include / SCALING
     replace_in(header, "kCount = 64;", "kCount = 2 * 32;")
@@ -114,6 +116,7 @@ def test_an_edit_is_green_and_names_the_lines_that_no_case_reached(fork):
     assert conformance("report", "junit.xml", cwd=fork.project).returncode == 0
 
 
+@pytest.mark.slow
 def test_an_edit_that_nothing_reaches_is_not_green(fork):
     replace_in(fork.include / SCALING, "value + 1;", "value + 2;")
     finished, results = fork.pytest("--changed-from=HEAD")
@@ -165,6 +168,7 @@ def test_the_shipped_cases_that_are_picked(fork, header, old, wanted):
     assert [name for name in names if wanted not in name] == []
 
 
+@pytest.mark.slow
 def test_a_race_in_a_shipped_kernel_is_found_and_both_accesses_have_their_lines(fork):
     header = f"cutlass/{MAINLOOP}"
     replace_in(fork.include / header, "kStages - 2>();\n    __syncthreads();", "kStages - 2>();")
@@ -189,6 +193,7 @@ def test_a_race_in_a_shipped_kernel_is_found_and_both_accesses_have_their_lines(
             assert text.removesuffix(" ...") in (fork.include / name).read_text().split("\n")[int(number) - 1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("compiler", ["nvcc", "nvrtc"])
 def test_a_read_past_the_end_has_its_line(fork, run_on, compiler):
     replace_in(fork.include / SCALING, "= x[index];", "= x[index + 1];")

@@ -88,6 +88,7 @@ def test_a_batched_shape_is_left_out_and_counted_where_the_variant_has_no_batche
     assert family_of(array).from_shape(array, shape).batch == 2
 
 
+@pytest.mark.slow
 def test_a_fault_in_each_variant_fails_its_case_and_spares_the_universal_kernel(run_on, tmp_path):
     """The catalogue's faults in the four kernels' headers, all planted at once."""
     chosen = (

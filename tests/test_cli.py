@@ -142,6 +142,7 @@ def test_doctor_reports_what_is_there_and_goes_on_after_what_is_not(tmp_path):
     assert find_toolkit(None).nvcc_version in lines["nvcc"]
 
 
+@pytest.mark.slow
 def test_a_wheel_runs_its_suites_from_any_folder(tmp_path):
     build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, CHECKOUT]
     subprocess.run(build, check=True, capture_output=True)

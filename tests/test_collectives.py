@@ -44,6 +44,7 @@ def smoke(tmp_path_factory):
     return SimpleNamespace(results=results, built=built, output=finished.stdout)
 
 
+@pytest.mark.slow
 def test_the_smoke_level_passes_on_the_cpu_and_says_what_that_is_worth(smoke):
     assert {(case.kernel.arch, case.compiler) for case in smoke.built} == {
         (90, "nvcc"),
@@ -61,6 +62,7 @@ def test_the_smoke_level_passes_on_the_cpu_and_says_what_that_is_worth(smoke):
     assert "never against the hardware" in smoke.output
 
 
+@pytest.mark.slow
 def test_no_assertion_is_left_to_serialise_the_tensor_cores(smoke):
     environment = Environment(Settings(run_on="none"), "run")
     for case in smoke.built:
@@ -70,6 +72,7 @@ def test_no_assertion_is_left_to_serialise_the_tensor_cores(smoke):
         )
 
 
+@pytest.mark.slow
 def test_what_cutlass_keeps_from_nvrtc_is_skipped_and_not_called_compiled(smoke):
     others = {case: result for case, result in smoke.results.items() if case not in smoke.built}
     assert {(case.kernel.arch, case.compiler, r.outcome) for case, r in others.items()} == {
@@ -93,6 +96,7 @@ def test_a_toolkit_that_is_too_old_for_a_kernel_is_no_compile_failure():
     assert "does not know sm_100a" in environment.obstacle(Case(NVFP4, "nvcc"))
 
 
+@pytest.mark.slow
 def test_junit_records_what_auto_became(smoke):
     recorded = {
         tuple(result.properties[name] for name in ("schedule", "epilogue_schedule", "stages"))
@@ -131,12 +135,14 @@ def _on_a_b200(smoke, **settings):
     return environment, CaseRun(next(case for case in smoke.built if case.kernel.arch == 90), environment)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("settings", [{"run_on": "gpu"}, {"sanitize": "racecheck"}])
 def test_a_later_gpu_does_not_run_hopper_s_kernels(smoke, settings):
     with pytest.raises(CannotRun, match=r"an SM90 GPU$"):
         _on_a_b200(smoke, **settings)[1].run()
 
 
+@pytest.mark.slow
 def test_what_the_gpu_cannot_run_goes_to_the_cpu_and_says_so(smoke):
     environment, run = _on_a_b200(smoke, run_on="auto")
     with closing(environment):
@@ -214,6 +220,7 @@ def check_plan(kernel, problem, plan):
         assert buffer.describe(end) == f"0 bytes past the end of {buffer.name}"
 
 
+@pytest.mark.slow
 def test_cutlass_accepts_every_problem_and_its_tma_descriptors_span_the_operands(smoke):
     environment, described = Environment(Settings(run_on="none"), "run"), set()
     for case in (case for case in smoke.built if case.compiler == "nvcc"):
@@ -245,12 +252,14 @@ def planted(tmp_path_factory):
     return read_junit(folder / "junit.xml")
 
 
+@pytest.mark.slow
 def test_params_that_the_host_and_the_kernel_lay_out_differently_fail_before_any_launch(planted):
     result = planted[f"test_{PINGPONG.name}_nvrtc"]
     assert [result.properties[name] for name in ("failure", "problems", "ran_on")] == ["fault", "0", "none"]
     assert "params_alignment is 128 on the host and 64 in the kernel" in result.text
 
 
+@pytest.mark.slow
 def test_a_builder_that_ignores_the_schedule_fails_the_name(planted):
     result = planted[f"test_{MISBUILT.name}_nvrtc"]
     assert result.properties["failure"] == "name"

@@ -110,6 +110,7 @@ def _integers(*shape, dtype=np.float32, order="C"):
     return np.asarray(np.random.default_rng(shape).integers(-3, 4, shape), dtype, order)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "operands",
     [
@@ -134,6 +135,7 @@ def test_gemm_gives_a_new_array_in_c_s_layout(arrays, operands):
     assert d.flags.c_contiguous == c.flags.c_contiguous
 
 
+@pytest.mark.slow
 def test_only_a_caller_who_allows_3xtf32_gets_it():
     # Its 24 bits need more than two tf32 values.
     a = np.full((4, 4), 2**23 + 2**11 + 2**10 + 1, np.float32)

@@ -8,6 +8,8 @@ from tests.kernels import EPILOGUE, FPROP, FPROP_3D, REDUCTION, WALK
 from tests.planted import Fault, edited_headers
 from tests.support import conformance, read_junit
 
+pytestmark = pytest.mark.slow
+
 CONV = "conv/threadblock/conv{}_tile_access_iterator_analytic.h"
 ACCESSES = "transform/threadblock/predicated_tile_access_iterator.h"
 

@@ -75,6 +75,7 @@ def test_a_walk_that_is_small_enough_to_follow(axis, expected):
     assert TileWalkReference(matrix, (2, 2), 2, 1, axis, 0).fragments.tolist() == expected
 
 
+@pytest.mark.slow
 @settings(max_examples=3)
 @given(st.data())
 @pytest.mark.parametrize("kind", OTHER_FAMILIES, ids=lambda kind: kind.family_name)

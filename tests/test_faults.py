@@ -39,6 +39,7 @@ def _campaign(*faults, **settings):
     return list(run_campaign(faults, environment))
 
 
+@pytest.mark.slow
 def test_only_a_fault_that_built_and_failed_is_caught():
     results = _campaign(
         ALPHA,
@@ -65,6 +66,7 @@ def test_a_case_that_fails_on_the_given_headers_catches_nothing(tmp_path):
     assert [result.outcome for result in _campaign(ALPHA, cutlass=broken)] == [Outcome.FAILS_CLEAN]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "code", "words"),
     [

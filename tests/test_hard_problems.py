@@ -166,6 +166,7 @@ def planted(run_on, tmp_path_factory):
     return read_junit(folder / "junit.xml")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kernel", SHOWN_BY, ids=lambda kernel: kernel.opclass)
 def test_each_planted_fault_fails_its_own_problem_and_no_other(planted, kernel):
     text = " ".join(planted[f"test_{kernel.name}_nvrtc"].text.split())
@@ -174,11 +175,13 @@ def test_each_planted_fault_fails_its_own_problem_and_no_other(planted, kernel):
     assert 1 + int(count) == len(SHOWN_BY[kernel]), text
 
 
+@pytest.mark.slow
 def test_a_witness_whose_problem_is_refused_says_that_its_issue_is_mended(planted):
     properties = planted[MENDED].properties
     assert (properties["failure"], properties["outside_refused"]) == ("unexpected_pass", "1")
 
 
+@pytest.mark.slow
 def test_a_failure_after_acceptance_is_no_refusal(planted):
     result = planted[MENDED.replace(OUTER.name, SIMT.name)]
     assert result.outcome == "xfailed"

@@ -49,6 +49,7 @@ def _rerun_as_hinted(text):
     return [*options, re.search(r"add (--\S+) to the rerun", _line("hint", text))[1]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("arch", HOPPER_AND_BLACKWELL)
 def test_a_bad_access_needs_no_hint_once_the_cpu_has_named_it(arch, machine, tmp_path):  # noqa: F811
     gpu = machine(capability=arch, launch_status=ILLEGAL_ADDRESS)
@@ -89,6 +90,7 @@ def test_a_hopper_epilogue_passes_once_it_has_the_advised_reference(tmp_path):
     assert advised.outcome == "passed", advised.text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("arch", HOPPER_AND_BLACKWELL)
 def test_a_narrow_intermediate_passes_once_it_is_stated_as_advised(arch, tmp_path):
     project = _softmax(tmp_path, arch)

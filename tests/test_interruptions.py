@@ -36,6 +36,7 @@ def _verdict(file):
     return Report(merge([file])).verdict
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(len(chaos.BLOWS)), ids=list(chaos.BLOWS))
 def test_a_blow_at_a_random_moment_loses_no_result_and_leaves_no_false_green(night, tmp_path, seed):
     assert chaos.strike(night, tmp_path, seed)[1] in ("none", "some", "all")
@@ -54,6 +55,7 @@ def test_that_takes_all_night():
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("workers", [0, 1])
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL], ids=["term", "kill"])
 def test_every_finished_result_survives(night, yesterday, tmp_path, ending, workers):
@@ -93,6 +95,7 @@ def test_no_compiler_and_none_of_its_files_outlive_the_run(tmp_path, ending, wor
     assert list(tmp_path.glob("conformance-*")) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "mistake", ["--cutlass=nowhere", "--level=weekly", "--no-such-option", "--maxfail=x"]
 )
@@ -101,22 +104,26 @@ def test_yesterday_s_file_does_not_outlive_a_usage_error(night, yesterday, tmp_p
     assert _verdict(yesterday) == "Incomplete: no results"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mistake", ["--cutlass=nowhere", "--no-such-option", "nowhere.py"])
 def test_nor_under_bare_pytest(yesterday, mistake):
     assert finish(start("pytest", "-kSM80", "--junitxml", yesterday, mistake, cwd=CHECKOUT)).returncode == 4
     assert _verdict(yesterday) == "Incomplete: no results"
 
 
+@pytest.mark.slow
 def test_asking_for_help_leaves_the_file(night, yesterday, tmp_path):
     assert _run(night, tmp_path, "--help").returncode == 0
     assert _verdict(yesterday).startswith("Passed")
 
 
+@pytest.mark.slow
 def test_a_file_that_cannot_be_written_is_refused_before_the_night(night, tmp_path):
     finished = _run(night, tmp_path, f"--junitxml={os.devnull}/junit.xml")
     assert (finished.returncode, "cannot write the JUnit file" in finished.stdout) == (4, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
@@ -136,6 +143,7 @@ def test_resuming_refuses_another_run_and_loses_nothing(night, yesterday, tmp_pa
     assert _verdict(yesterday) == "Incomplete: 8 passed on a CPU"
 
 
+@pytest.mark.slow
 def test_kept_cases_are_not_built_and_options_that_change_no_verdict_are_free(night, yesterday, tmp_path):
     options = [
         "--resume=junit.xml",
@@ -149,6 +157,7 @@ def test_kept_cases_are_not_built_and_options_that_change_no_verdict_are_free(ni
     assert conformance("digests", yesterday, "new.xml", cwd=tmp_path).returncode == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
@@ -164,6 +173,7 @@ def test_resuming_refuses_a_file_that_says_too_little(night, tmp_path, content, 
     assert (tmp_path / "old.xml").read_bytes() == content
 
 
+@pytest.mark.slow
 def test_a_write_that_was_cut_short_costs_only_its_own_result(night, yesterday, tmp_path):
     text = yesterday.read_text()
     yesterday.write_text(text[: text.rindex("<testcase") + 200])
@@ -171,6 +181,7 @@ def test_a_write_that_was_cut_short_costs_only_its_own_result(night, yesterday, 
     assert (finished.returncode, "7 cases of these kept" in finished.stdout) == (0, True), finished.stdout
 
 
+@pytest.mark.slow
 def test_a_result_from_other_headers_than_its_file_s_is_not_kept(night, yesterday, tmp_path):
     yesterday.write_text(
         yesterday.read_text().replace('"cutlass_headers" value="', '"cutlass_headers" value="0', 1)

@@ -93,6 +93,7 @@ def test_a_malformed_file_gets_its_name_the_entry_and_the_cause(tmp_path, conten
         _read(tmp_path, content)
 
 
+@pytest.mark.slow
 def test_a_match_xfails_only_in_the_listed_way_and_a_pass_fails(tmp_path):
     header = "reduction/kernel/reduce_split_k.h"
     edited_headers(
@@ -124,6 +125,7 @@ def test_a_match_xfails_only_in_the_listed_way_and_a_pass_fails(tmp_path):
     assert results[names[2]].properties["mismatch_map"].startswith("4x128 4x128 1x2 ")
 
 
+@pytest.mark.slow
 def test_a_fork_retires_an_issue_with_the_lines_that_it_is_shown(tmp_path):
     mend = (r"reinterpret_cast<ElementCompute const &>\(allones\)", "ElementCompute(-1e30f)")
     edited_headers(tmp_path, ("epilogue/thread/linear_combination_relu.h", *mend))

@@ -16,6 +16,7 @@ def test_each_issue_has_a_case_in_the_suites_and_a_place_in_the_docs(issue):
     assert any(f"`{issue.id}`" in page.read_text() for page in pages)
 
 
+@pytest.mark.slow
 def test_no_kernel_loses_more_than_a_third_of_its_legal_problems():
     for kernel in shipped_kernels():
         every = [problem for problem in problems_of(kernel, 4) if not problem.may_be_refused]
@@ -47,6 +48,7 @@ def test_only_wide_warps_are_touched_and_the_default_is_not_wide(n, warps):
     assert gemm(tile=(256, n, 32)).warp_shape[1] == 64
 
 
+@pytest.mark.slow
 def test_a_wholly_wrong_kernel_fails_and_names_its_issue_and_only_its_witness_xfails(tmp_path):
     name = gemm(tile=(64, 128, 32), warps=(2, 1, 1)).name
     ordinary, witness = f"test_{name}_nvrtc", f"test_{name}_known_wide_warp_f16_nvrtc"

@@ -52,6 +52,7 @@ def results(project, run_on):
     return _by_label(in_project(project, "-k", selection, f"--run-on={run_on}")[1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "label", ["layer_norm", "in_place", "packed", "in_half", "stated_bound", "fast_curves"]
 )
@@ -64,6 +65,7 @@ def test_a_right_kernel_passes_under_both_compilers(results, label):
     assert first.properties["output_digest"] == second.properties["output_digest"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("label", "start"),
     [
@@ -96,20 +98,24 @@ def test_a_fault_fails_with_its_cause(results, label, start):
     assert re.match(start, results[label].text), results[label].text
 
 
+@pytest.mark.slow
 def test_nvcc_s_build_of_a_kernel_that_only_nvrtc_gets_wrong_passes(results):
     assert results["under_nvrtc_nvcc"].outcome == "passed"
 
 
+@pytest.mark.slow
 def test_a_failure_shrinks_to_the_edge_of_the_fault(project, run_on):
     _, found = in_project(project, "-k", "declines_nvcc", f"--run-on={run_on}", "--shrink-time=120")
     assert re.search(r"^smallest +n=41$", _by_label(found)["declines_nvcc"].text, re.MULTILINE)
 
 
+@pytest.mark.slow
 def test_a_compile_error_names_a_line_that_exists(results, project):
     file, line = re.search(r"^file +(.*):(\d+)$", results["misspelt_nvcc"].text, re.MULTILINE).groups()
     assert "my::twcie" in Path(project, file).read_text().splitlines()[int(line) - 1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("content", "ran", "summary"),
     [
@@ -127,6 +133,7 @@ def test_shapes_reach_the_sizes_of_their_names(project, results, content, ran, s
     assert summary in finished.stdout
 
 
+@pytest.mark.slow
 def test_a_file_of_shapes_for_no_selected_kernel_names_the_missing_columns(project):
     (project / "other.csv").write_text("tokens,width\n3,4\n")
     finished, _ = in_project(project, "-k", "layer_norm", "--problems=other.csv")

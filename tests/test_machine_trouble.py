@@ -103,6 +103,7 @@ OPTIONS = ["run", CACHED, UNCACHED, "--run-on=cpu", "--junitxml=junit.xml", "--k
 FILL = "cat /dev/zero > disk/filler"
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not _has_mounts(), reason="needs a mount namespace")
 @pytest.mark.parametrize(
     ("spoil", "workers", "cause"),

@@ -188,6 +188,7 @@ def test_int8_is_built_for_sm_100a():
     assert Environment(Settings(run_on="none"), "run").obstacle(Case(INT8, "nvcc")) is None
 
 
+@pytest.mark.slow
 def test_a_division_by_zero_in_host_code_does_not_wait_for_the_processor_to_trap():
     """Only x86 raises SIGFPE for it. A trap instruction before the division ends the same way on Arm."""
     (issue,) = (issue for issue in shipped_issues() if issue.id == "stream_k_zero")

@@ -41,6 +41,7 @@ def _edit(file, old, new):
     file.write_text(file.read_text().replace(old, new))
 
 
+@pytest.mark.slow
 def test_an_installed_family_is_listed_shown_and_run_and_its_fault_is_planted(toy, run_on):
     installed = _install(toy)
     assert conformance("list", "--keys", "toy", **installed).stdout.split() == ["Toy", *NAMES]

@@ -61,6 +61,7 @@ def in_one_process(options, tmp_path_factory):
     return finish(process), read_junit(folder / "junit.xml")
 
 
+@pytest.mark.slow
 @needs_two_cores
 @pytest.mark.parametrize("is_one_killed", [False, True])
 def test_runners_give_the_results_of_one_process(options, in_one_process, tmp_path, is_one_killed):
@@ -107,6 +108,7 @@ def test_a_terminal_gets_a_bar_and_its_cursor_back(options, in_one_process, tmp_
     assert text.rindex("\x1b[?25h") > text.rindex("\x1b[?25l")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("workers", ["-n0", "-n1"])
 def test_a_failure_shows_while_another_kernel_builds_and_x_ends_that_build(options, tmp_path, workers):
     """The compiler that never ends is nvcc's, for the last case."""

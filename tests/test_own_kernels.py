@@ -21,6 +21,7 @@ def project(tmp_path):
     return shutil.copytree(EXAMPLE, tmp_path / "my project")
 
 
+@pytest.mark.slow
 def test_the_example_passes_and_an_edit_of_an_included_file_is_built_and_caught(project, run_on):
     finished, results = in_project(project, "-k", "SM80", f"--run-on={run_on}", "--problems=shapes.csv")
     assert [result.outcome for result in results.values()] == ["passed"] * 4, finished.stdout
@@ -42,6 +43,7 @@ def test_the_example_passes_and_an_edit_of_an_included_file_is_built_and_caught(
     assert "1 failed" in again.stdout
 
 
+@pytest.mark.slow
 def test_the_hopper_example_is_read_from_its_type(project, run_on):
     finished, results = in_project(project, "-k", "SM90 and nvrtc", f"--run-on={run_on}")
     (result,) = results.values()
@@ -52,6 +54,7 @@ def test_the_hopper_example_is_read_from_its_type(project, run_on):
     )
 
 
+@pytest.mark.slow
 def test_a_header_for_nvcc_alone_and_mistakes_in_a_suite(project):
     (project / "headers").mkdir()
     (project / "headers" / "host.cuh").write_text("#include <iostream>\n#include <my_gemm.cuh>\n")

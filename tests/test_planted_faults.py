@@ -12,6 +12,8 @@ from conformance.testgen.known_issues.files import shipped_issues
 from tests.planted import FAULTS, plant
 from tests.support import SMALL, conformance, finish, processes_started_by, read_junit, start, wait_until
 
+pytestmark = pytest.mark.slow
+
 COMPILERS = ("nvcc", "nvrtc")
 CLEAN_FIRST, CLEAN_LAST = SMALL, replace(SMALL, stages=2)
 MENDED = next(

@@ -47,6 +47,7 @@ def project(tmp_path):
     return tmp_path
 
 
+@pytest.mark.slow
 def test_a_ported_file_gives_ordinary_cases_and_keeps_its_own_tests_and_skips(project):
     options = ["-p", "conformance.plugin", "--run-on=cpu", "--compilers=nvrtc", "--junitxml=junit.xml", "-n2"]
     finished = finish(start("pytest", "gemm_f16.py", *options, cwd=project))
@@ -59,6 +60,7 @@ def test_a_ported_file_gives_ordinary_cases_and_keeps_its_own_tests_and_skips(pr
     assert results[f"test_{SMALL.name}_nvrtc"].properties["ran_on"] == "cpu"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_clean", [True, False])
 def test_it_runs_under_unittest_too(project, is_clean):
     headers = (

@@ -311,6 +311,7 @@ def test_the_manifest_command_counts_and_lists(tmp_path):
     assert [line.split("\t")[1][:12] for line in listed.splitlines()].count("not testable") == 1
 
 
+@pytest.mark.slow
 def test_a_quiet_run_on_workers_ends_with_what_it_did_not_test(tmp_path):
     name = "SM80_Device_GemmUniversal_f16t_f16n_f16t_tensor_op_f32.64x64x32_32x32x32"
     options = ["-q", "-n1", "--run-on=cpu", "--compilers=nvrtc", "--junitxml=junit.xml"]

@@ -28,6 +28,7 @@ def _run(*replacements, **settings):
     return sorted(results, key=lambda result: mutations.index(result.mutation))
 
 
+@pytest.mark.slow
 def test_only_a_fault_that_built_and_failed_is_caught():
     results = _run(WRONG, f"true && {RIGHT}", f"coord.strided() != 987654321 && {RIGHT}", "; ;")
     outcomes = [Outcome.CAUGHT, Outcome.SAME_CODE, Outcome.MISSED, Outcome.DOES_NOT_COMPILE]
@@ -46,6 +47,7 @@ def test_a_case_that_fails_on_the_given_headers_catches_nothing(tmp_path):
     assert [result.outcome for result in _run(WRONG, cutlass=broken)] == [Outcome.FAILS_CLEAN]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "code", "words"),
     [

@@ -137,17 +137,20 @@ def bench(run_on):
     return Bench(run_on)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("label", RIGHT)
 def test_host_code_that_is_right_gives_the_right_result(bench, label):
     assert bench.run(label)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("label", WRONG)
 def test_host_code_that_is_wrong_or_cannot_be_recorded_fails_with_the_cause(bench, label):
     with pytest.raises(Failure, match=WRONG[label][1]):
         bench.run(label)
 
 
+@pytest.mark.slow
 def test_only_a_gpu_answers_any_attribute(bench):
     if bench.executor.device.is_gpu:
         assert bench.executor.attribute(14) == 512
@@ -157,6 +160,7 @@ def test_only_a_gpu_answers_any_attribute(bench):
             bench.run("attribute")
 
 
+@pytest.mark.slow
 def test_parameters_of_other_sizes_than_the_kernel_s_are_never_passed(bench):
     job, _ = bench.job("plain")
     main = job.entry_points["main"]
@@ -165,6 +169,7 @@ def test_parameters_of_other_sizes_than_the_kernel_s_are_never_passed(bench):
         bench.executor.run(replace(job, entry_points={"main": EntryPoint(main.name, (2, 8, 8, 8, 4))}))
 
 
+@pytest.mark.slow
 def test_an_im2col_descriptor_reaches_the_executor_whole(bench):
     class Noting(CpuExecutor):
         def encode(self, tensor_map):
@@ -179,6 +184,7 @@ def test_an_im2col_descriptor_reaches_the_executor_whole(bench):
     assert first["descriptor"].tobytes() == bytes(range(128))
 
 
+@pytest.mark.slow
 @needs_gpu
 @pytest.mark.parametrize("run_on", ["gpu"], indirect=True)
 def test_an_im2col_descriptor_is_the_one_that_the_driver_s_own_bindings_make_on_a_gpu(bench, monkeypatch):
@@ -210,6 +216,7 @@ def test_an_im2col_descriptor_is_the_one_that_the_driver_s_own_bindings_make_on_
     assert (status, ctypes.string_at(theirs.getPtr(), 64)) == (0, ours[:64])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("run_on", ["cpu"], indirect=True)
 def test_threads_that_are_inside_one_plan_at_once_each_get_their_own_steps(bench):
     together = Barrier(4, timeout=60)

@@ -121,6 +121,7 @@ def test_a_run_of_today_has_the_verdicts_of_its_junit_file_on_other_problems(rel
     assert "the digests differ" not in digests.stdout
 
 
+@pytest.mark.slow
 def test_its_example_and_a_ported_file_pass(release):
     files = ["examples/own_kernel/test_my_kernels.py", "ported_gemm_file.py"]
     options = ["-pconformance.plugin", "--run-on=cpu", "--compilers=nvrtc", "-k", "not SM90 and not Clamped"]

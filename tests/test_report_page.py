@@ -339,6 +339,7 @@ def test_the_page_filters_groups_and_draws_a_mismatch(open_page, tmp_path):
     expect(page.locator("img, i, #commands button")).to_have_count(0)
 
 
+@pytest.mark.slow
 def test_the_page_stays_quick_at_50000_cases(open_page, tmp_path):
     file = write(
         tmp_path / "a.xml",

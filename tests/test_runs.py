@@ -63,6 +63,7 @@ def test_a_known_issue_sets_its_problems_aside_and_its_witness_xfails(clean):
     assert "set aside for a known issue in 2 cases" in clean.output
 
 
+@pytest.mark.slow
 def test_the_digest_follows_the_data_and_not_the_compiler_or_the_device(clean, tmp_path, run_on):
     digest = clean.results[NVCC].properties["output_digest"]
     again = _run(tmp_path, NVRTC, f"--run-on={run_on}").results[NVRTC]
@@ -154,6 +155,7 @@ def test_a_gpu_that_cannot_run_the_kernel_says_what_it_lacks(environment, device
         CaseRun(Case(SMALL, "nvcc"), environment).run()
 
 
+@pytest.mark.slow
 def test_a_build_that_is_interrupted_or_killed_leaves_no_process_and_costs_only_a_rebuild(tmp_path):
     arguments = ["run", NVCC, "--run-on=cpu", f"--kernel-cache={tmp_path / 'cache'}"]
     for ending in (signal.SIGINT, signal.SIGKILL):

@@ -52,6 +52,7 @@ def filled(tmp_path_factory):
     return shutil.move(folder / "first", folder / "second")
 
 
+@pytest.mark.slow
 def test_shards_run_from_a_moved_cache_and_merge_to_every_case_once(filled, tmp_path):
     for number in (1, 2, 3):
         options = [

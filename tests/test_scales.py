@@ -75,6 +75,7 @@ def _problem(kernel, purpose):
     return next(problem for problem in problems_of(kernel) if problem.purpose == purpose)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kernel", KERNELS.values(), ids=KERNELS)
 def test_cutlass_s_host_reference_passes_every_problem(gett, kernel):
     # It needs plain memory, a K to lay scales out along, a C that it may read, and one alpha and beta.

@@ -144,6 +144,7 @@ def test_what_a_kernel_leaves_out_is_counted():
     assert not family_of(FPROP).takes_shapes
 
 
+@pytest.mark.slow
 def test_a_shape_too_wide_for_the_cpu_is_left_out_and_the_rest_decide(tmp_path):
     kernel = gemm(a="f32", b="f32", output="f32", alignment=(1, 1, 1), tile=(32, 32, 16), warps=(2, 2, 1))
     wide = UserShape(2880, 2880, 16)

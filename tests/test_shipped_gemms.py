@@ -56,6 +56,7 @@ def test_half_of_the_nightly_level_is_for_sm90_and_later():
     assert np.mean([kernel.arch >= 90 for kernel in shipped_kernels()]) >= 0.5
 
 
+@pytest.mark.slow
 @every_kind
 @settings(max_examples=3)
 @given(st.data())
@@ -176,6 +177,7 @@ def test_gathers_repeat_and_a_scatter_leaves_rows_that_must_stay_untouched():
         buffer.payload_after(after)
 
 
+@pytest.mark.slow
 def test_a_fault_in_each_ampere_family_fails_its_case_and_shrinks(run_on, tmp_path):
     chosen = (
         "grouped_first_stride_for_all",
@@ -195,6 +197,7 @@ def test_a_fault_in_each_ampere_family_fails_its_case_and_shrinks(run_on, tmp_pa
     assert len(list(tmp_path.glob("reports/failures/*/reproducer.cu"))) == len(chosen)
 
 
+@pytest.mark.slow
 def test_each_family_passes_on_hopper_s_instructions(tmp_path):
     # One compiler for each keeps this short. These two have needs of their own under NVRTC.
     compilers = {FusedGemm: "nvrtc", MixedInputGemm: "nvrtc"}

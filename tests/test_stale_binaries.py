@@ -189,6 +189,7 @@ def test_a_makefile_rule_reads_back(paths):
     assert read_makefile_rule("batch.o : " + " \\\n  ".join(escaped) + "\n") == paths
 
 
+@pytest.mark.slow
 def test_a_user_s_header_is_followed_as_the_compilers_follow_it(tmp_path):
     shutil.copytree(CHECKOUT / "examples" / "own_kernel", tmp_path, dirs_exist_ok=True)
     (tmp_path / "store").mkdir()

@@ -68,6 +68,7 @@ def of_2x(tmp_path_factory, run_on):
     return dict(zip(types, results, strict=True))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("type", READ)
 def test_a_type_is_read_and_passes(of_2x, type):
     result = of_2x[type]
@@ -76,12 +77,14 @@ def test_a_type_is_read_and_passes(of_2x, type):
     assert int(result.properties["problems"]) >= 18
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("type", DECLINED)
 def test_any_other_type_gets_one_sentence_and_the_second_door(of_2x, type):
     first, second, *_ = of_2x[type].text.splitlines()
     assert (DECLINED[type] in first, "A UserKernel can test it" in second) == (True, True), first
 
 
+@pytest.mark.slow
 def test_a_convolution_is_read_with_its_own_accumulator(tmp_path, run_on):
     declarations = [_threadblock("my::Conv", kind) for kind in ("UserConv3d", "UserConv2d")]
     declarations.append(_threadblock("my::Batched", "UserConv2d"))
@@ -103,6 +106,7 @@ def test_an_error_within_cutlass_names_its_file_and_the_user_s_line(tmp_path):
     assert "struct Broken" in Path(file).read_text().splitlines()[int(line) - 1]
 
 
+@pytest.mark.slow
 def test_the_plain_hopper_example_runs_unedited(tmp_path):
     project = shutil.copytree(CHECKOUT / "examples" / "cutlass", tmp_path / "mine")
     finished, results = in_project(project, "-k", "example_48")
@@ -112,6 +116,7 @@ def test_the_plain_hopper_example_runs_unedited(tmp_path):
     assert "iostream" in with_nvrtc.properties["not_built"]
 
 
+@pytest.mark.slow
 @needs_cores
 def test_the_types_of_serving_libraries(tmp_path):
     gemm, conv = ({"arch": 90, "defines": {"CONVOLUTION": each}} for each in (False, True))

@@ -51,6 +51,7 @@ def planted(example, fault, folder):
     return project, [f"--cutlass={headers}"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("example", "compilers"),
     [
@@ -66,6 +67,7 @@ def test_an_example_passes(example, compilers, run_on, tmp_path):
     assert [each.outcome for each in results.values()] == ["passed"] * len(compilers), finished.stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", FAULTS["softmax"])
 @pytest.mark.parametrize("example", ["softmax", "experts", pytest.param("scaled_mm", marks=needs_cores)])
 def test_a_planted_fault_is_caught(example, fault, tmp_path):
@@ -75,6 +77,7 @@ def test_a_planted_fault_is_caught(example, fault, tmp_path):
     assert result.text.startswith(FAULTS[example][fault][2]), result.text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("example", ["softmax", pytest.param("experts", marks=needs_cores)])
 def test_the_reproducer_builds_and_shows_the_fault(example, tmp_path):
     project, _ = planted(example, "wrong_scale", tmp_path)
