@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+import zipfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -95,6 +96,14 @@ def in_project(project, *arguments):
     options = ["-p", "conformance.plugin", "--junitxml=junit.xml", "--shrink-time=0", "--locate=0"]
     finished = finish(start("pytest", *options, *arguments, cwd=project))
     return finished, read_junit(project / "junit.xml")
+
+
+def unpacked_wheel(folder):
+    """Builds the checkout's wheel, and returns a folder that holds its files as pip would install them."""
+    build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", folder, CHECKOUT]
+    subprocess.run(build, check=True, capture_output=True)
+    zipfile.ZipFile(next(folder.glob("*.whl"))).extractall(folder / "site")
+    return folder / "site"
 
 
 def replace_in(file, old, new):

@@ -7,7 +7,6 @@ import os
 import re
 import subprocess
 import sys
-import zipfile
 from enum import Enum
 from importlib import import_module
 from typing import get_args
@@ -17,7 +16,7 @@ import pytest
 import conformance
 from conformance.elements import Element
 from conformance.layouts import Layouts
-from tests.support import CHECKOUT
+from tests.support import CHECKOUT, unpacked_wheel
 
 PUBLIC_MODULES = ["conformance"] + [
     f"conformance.{name}"
@@ -156,10 +155,7 @@ Gemm(arch=80)  # call-arg
 
 
 def test_a_user_s_mypy_takes_the_docs_examples_and_finds_mistakes_from_the_wheel(tmp_path):
-    build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, CHECKOUT]
-    subprocess.run(build, check=True, capture_output=True)
-    site, project = tmp_path / "site", tmp_path / "project"
-    zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(site)
+    site, project = unpacked_wheel(tmp_path), tmp_path / "project"
     project.mkdir()
     (project / "mistakes.py").write_text(MISTAKES)
     for page in (CHECKOUT / "docs").glob("*.md"):

@@ -1,7 +1,6 @@
 import os
 import subprocess
 import sys
-import zipfile
 from importlib.metadata import version
 
 import pytest
@@ -9,7 +8,7 @@ import pytest
 from conformance.running import options
 from conformance.testgen.registry import EXAMPLE
 from conformance.toolchain.toolkit import find_toolkit
-from tests.support import CHECKOUT, conformance, finish, start
+from tests.support import CHECKOUT, conformance, finish, start, unpacked_wheel
 
 
 @pytest.mark.parametrize(
@@ -144,10 +143,7 @@ def test_doctor_reports_what_is_there_and_goes_on_after_what_is_not(tmp_path):
 
 @pytest.mark.slow
 def test_a_wheel_runs_its_suites_from_any_folder(tmp_path):
-    build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, CHECKOUT]
-    subprocess.run(build, check=True, capture_output=True)
-    site, elsewhere = tmp_path / "site", tmp_path / "elsewhere"
-    zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(site)
+    site, elsewhere = unpacked_wheel(tmp_path), tmp_path / "elsewhere"
     elsewhere.mkdir()
     (elsewhere / "conftest.py").write_text("raise SystemExit('the working folder had a say')")
     selection = ["-k", "SM80 and Device_Gemm and simt and nvrtc", "--level", "smoke", "--run-on", "cpu"]
